@@ -1,0 +1,9 @@
+#!/bin/sh
+# On a GPU: the exactness tests on CUDA, then the benchmark with a random-weight model of
+# Llama-3.1-8B's shape. It needs torch, transformers and pytest, 60 GB on the card, and no network.
+set -eu
+cd "$(dirname "$0")/.."
+python3 -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
+PYTHONPATH=src python3 -m pytest -q --noconftest -m "gpu or not gpu" tests/test_sampler.py tests/test_pairs.py
+python3 benchmarks/sampler.py --random-llama --count 32 --batch 32
+python3 benchmarks/sampler.py --random-llama --count 64 --memory

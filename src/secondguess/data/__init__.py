@@ -1,0 +1,1 @@
+"""Questions with stable ids, from the Hub or from a file."""

@@ -1,0 +1,76 @@
+"""Which questions of a dataset a study takes, and in which order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from secondguess.config import Dataset
+from secondguess.data import builtin
+from secondguess.data.files import read_questions, read_text
+from secondguess.errors import UserError, unknown
+from secondguess.jobspec import SelectionSpec
+from secondguess.records import Question
+
+
+def resolve(dataset: Dataset, data_dir: str | None) -> SelectionSpec:
+    name = dataset.source or dataset.name
+    if name not in builtin.BUILT_IN and (dataset.source or not dataset.path):
+        raise UserError(
+            f"datasets: {unknown('dataset', name, builtin.BUILT_IN)} For your own file, write "
+            "`{name: mine, path: FILE}`."
+        )
+    path = Path(dataset.path).expanduser() if dataset.path else None
+    if path is None and name == "demo":
+        path = builtin.DEMO_FILE
+    elif path is None and data_dir:
+        folder = Path(data_dir).expanduser()
+        if not folder.is_dir():
+            raise UserError(
+                f"There is no folder {folder}. Correct `data_dir` or SECONDGUESS_DATA_DIR."
+            )
+        path = builtin.local_copy(name, folder)
+    return SelectionSpec(
+        builtin=name if name in builtin.BUILT_IN else None,
+        path=str(path) if path else None,
+        ids=_read_ids(Path(dataset.ids).expanduser()) if dataset.ids else None,
+        offset=dataset.offset,
+    )
+
+
+def _read_ids(path: Path) -> list[str]:
+    lines = (line.strip() for line in read_text(path).splitlines())
+    ids = [line for line in lines if line and not line.startswith("#")]
+    for repeated, count in Counter(ids).most_common(1):
+        if count > 1:
+            raise UserError(f"{path} lists the id '{repeated}' {count} times. Keep one.")
+    return ids
+
+
+def select(spec: SelectionSpec, questions: Sequence[Question]) -> list[Question]:
+    if spec.ids is not None:
+        by_id = {question.id: question for question in questions}
+        missing = [wanted for wanted in spec.ids if wanted not in by_id]
+        if missing:
+            raise UserError(
+                f"{spec.path or spec.builtin} lacks {len(missing)} of the questions in `ids`, such "
+                f"as '{missing[0]}'. Its ids look like '{questions[0].id}'. Correct the list, or "
+                "use a complete copy."
+            )
+        questions = [by_id[wanted] for wanted in spec.ids]
+    return list(questions[spec.offset :])
+
+
+def local_questions(spec: SelectionSpec) -> list[Question]:
+    """The selection from its file. A built-in dataset has the ids that it has on the Hub."""
+    benchmark = builtin.BENCHMARKS.get(spec.builtin or "")
+    prefix = benchmark.id_prefix if benchmark else ""
+    return select(spec, read_questions(Path(str(spec.path)), prefix))
+
+
+def hub_count(spec: SelectionSpec) -> int:
+    """How many questions the selection has, and that its ids exist, without the network."""
+    benchmark = builtin.BENCHMARKS[str(spec.builtin)]
+    if spec.ids is None:
+        return max(benchmark.rows - spec.offset, 0)
+    rows = [Question(f"{benchmark.id_prefix}{row}", "", []) for row in range(benchmark.rows)]
+    return len(select(spec, rows))

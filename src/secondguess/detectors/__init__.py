@@ -1,0 +1,5 @@
+"""Hallucination detectors: pure functions for which higher always means more likely wrong."""
+
+from secondguess.detectors.spectral import aic, couple
+
+__all__ = ["aic", "couple"]

@@ -1,0 +1,219 @@
+"""Decode a tree of distinct prefixes instead of one sequence per answer.
+
+A row carries the members that are on it: 0 is the greedy answer and 1..N are the samples. Each
+member picks its own next token from the row's distribution. Members that picked the same token
+stay together and the others fork, so the samples are distributed exactly as independent ones.
+"""
+
+import os
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from secondguess.generation.attention import Extension, Pool, extend, padded, tree_attention
+from secondguess.generation.logits import Decoding, Step, draw, reduce_greedy, sampling_distribution
+from secondguess.models.hardware import in_batches
+from secondguess.records import Floats, Gram
+
+GREEDY = 0
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A distinct answer."""
+
+    members: list[int]
+    tokens: list[int]
+    logprobs: list[float]
+    largest_processed: list[float]
+    stop_token: int | None
+    stop_logprob: float | None
+
+
+@dataclass(frozen=True)
+class Tree:
+    index: int  # of its prompt
+    leaves: list[Leaf]  # by first member
+    greedy_steps: list[Step]
+    last_states: Gram
+    predicting_states: Gram
+
+
+@dataclass
+class _Growing:
+    index: int
+    prompt: Sequence[int]
+    uniforms: Floats
+    leaves: list[tuple[Leaf, Tensor]] = field(default_factory=list)  # with (2, L + 1, d) states
+    greedy_steps: list[Step] = field(default_factory=list)
+
+    def finish(self) -> Tree:
+        self.leaves.sort(key=lambda entry: entry[0].members[0])
+        states = torch.stack([entry[1] for entry in self.leaves], 2).double()  # (2, L + 1, M, d)
+        products, means = (states @ states.mT).cpu().numpy(), states.mean(-1).cpu().numpy()
+        last, predicting = (Gram(products[i], means[i], states.shape[-1]) for i in (0, 1))
+        leaves = [entry[0] for entry in self.leaves]
+        return Tree(self.index, leaves, self.greedy_steps, last, predicting)
+
+
+@dataclass(frozen=True)
+class _Row:
+    tree: _Growing
+    members: list[int]
+    extension: Extension  # what the model has yet to read
+    tokens: list[int]
+    logprobs: list[float]
+    largest_processed: list[float]
+    previous_state: Tensor | None
+
+
+class TreeSampler:
+    """Grows one tree per prompt. `batch_size` counts prompts, and by default follows memory."""
+
+    def __init__(
+        self,
+        model: Any,
+        decoding: Decoding,
+        stop_tokens: Collection[int],
+        batch_size: int | None = None,
+        progress: Callable[[float], object] = lambda prompts: None,
+    ) -> None:
+        self.model = model
+        self.decoding = decoding
+        self.stop_tokens = frozenset(stop_tokens)
+        self.batch_size = batch_size
+        self.progress = progress  # reading a prompt counts half, and ending its answers half
+        self.on_gpu = model.device.type == "cuda"
+        # One pass: enough tokens for the matrix products to run at full speed, and a bound on the
+        # keys gathered for it. A processor is fastest while its activations stay in cache.
+        self.pass_tokens, self.pass_slots = (4096, 2**18) if self.on_gpu else (384, 2**14)
+
+    def grow(self, prompts: Sequence[Sequence[int]], ids: Sequence[str]) -> Iterator[Tree]:
+        """Yield a tree per prompt, longest prompt first. `ids` key the random numbers."""
+        if not prompts:
+            return
+        pool = Pool()
+        common = os.path.commonprefix([list(prompt[:-1]) for prompt in prompts])  # type: ignore[type-var]
+        with torch.inference_mode(), tree_attention(self.model):
+            for start in range(0, len(common), self.pass_tokens):
+                extend(self.model, pool, [Extension([], common[start : start + self.pass_tokens])])
+                pool.prefix = pool.used
+
+        def run(batch: Sequence[int]) -> list[Tree]:
+            trees = [_Growing(i, prompts[i], self.decoding.uniforms(ids[i])) for i in batch]
+            with torch.inference_mode(), tree_attention(self.model):
+                pool.rewind()
+                self._grow_batch(pool, trees)
+                return [tree.finish() for tree in trees]
+
+        order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
+        size = self.batch_size or self._fitting_batch([len(p) - pool.prefix for p in prompts])
+        yield from in_batches(order, size, run)
+
+    def _fitting_batch(self, lengths: list[int]) -> int:
+        config = self.model.config.get_text_config()
+        heads = config.num_attention_heads
+        head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
+        key_width = head_width * (getattr(config, "num_key_value_heads", None) or heads)
+        slot = 2 * config.num_hidden_layers * key_width * self.model.dtype.itemsize
+        # Members share tokens and most stop early: a quarter of the worst case is ample.
+        nodes = (self.decoding.samples + 1) * self.decoding.max_new_tokens / 4
+        budget = torch.cuda.mem_get_info(self.model.device)[0] / 2 if self.on_gpu else 2**31
+        largest = int(np.clip(budget // (slot * (np.mean(lengths) + nodes)), 1, 256))
+        return -(-len(lengths) // -(-len(lengths) // largest))  # batches of even size
+
+    def _grow_batch(self, pool: Pool, trees: list[_Growing]) -> None:
+        members = list(range(self.decoding.samples + 1))
+        rows = [
+            _Row(tree, members, self._read_prompt(pool, tree.prompt), [], [], [], None)
+            for tree in trees
+        ]
+        while rows:
+            rows = [child for part in self._passes(rows) for child in self._step(pool, part)]
+
+    def _read_prompt(self, pool: Pool, prompt: Sequence[int]) -> Extension:
+        """Feed all but the last part of a prompt that is too long for one pass."""
+        path: list[int] = []
+        rest = prompt[pool.prefix :]
+        while len(rest) > self.pass_tokens:
+            [path], _, _ = extend(self.model, pool, [Extension(path, rest[: self.pass_tokens])])
+            rest = rest[self.pass_tokens :]
+        return Extension(path, rest)
+
+    def _passes(self, rows: list[_Row]) -> Iterator[list[_Row]]:
+        part: list[_Row] = []
+        new = slots = 0
+        for row in rows:
+            own_new = len(row.extension.tokens)
+            own_slots = own_new + len(row.extension.path)
+            new, slots, count = max(new, own_new), max(slots, own_slots), len(part) + 1
+            if part and (count * new > self.pass_tokens or count * slots > self.pass_slots):
+                yield part
+                part, new, slots = [], own_new, own_slots
+            part.append(row)
+        yield part
+
+    def _step(self, pool: Pool, rows: list[_Row]) -> Iterator[_Row]:
+        """Read each row's pending tokens, let its members pick, and yield the rows that go on."""
+        paths, logits, states = extend(self.model, pool, [row.extension for row in rows])
+        if not rows[0].tokens:
+            self.progress(len(rows) / 2)
+        # A cut-off answer comes here once more, as its last token's state exists only now.
+        cut_off = len(rows[0].tokens) == self.decoding.max_new_tokens
+        block = len(rows) if self.on_gpu else 16
+        picks = [
+            pick
+            for start in range(0, len(rows), block)
+            for pick in self._pick(rows[start : start + block], logits[start : start + block])
+        ]
+        for row, path, state, (tokens, logprobs, largest) in zip(
+            rows, paths, states.unbind(), picks, strict=True
+        ):
+            forks: dict[int | None, list[int]] = {}
+            for member in row.members:
+                forks.setdefault(None if cut_off else tokens[member], []).append(member)
+            for token, members in forks.items():
+                logprob = logprobs[members[0]]
+                if token is None or token in self.stop_tokens:
+                    stop = (token, None if token is None else logprob)
+                    leaf = Leaf(members, row.tokens, row.logprobs, row.largest_processed, *stop)
+                    earlier = state if row.previous_state is None else row.previous_state
+                    row.tree.leaves.append((leaf, torch.stack([state, earlier])))
+                    self.progress(len(members) / (self.decoding.samples + 1) / 2)
+                    continue
+                yield _Row(
+                    row.tree,
+                    members,
+                    Extension(path, [token]),
+                    [*row.tokens, token],
+                    [*row.logprobs, logprob],
+                    [*row.largest_processed, largest],
+                    state,
+                )
+
+    def _pick(
+        self, rows: list[_Row], logits: Tensor
+    ) -> Iterator[tuple[list[int], list[float], float]]:
+        """Per row: every member's token, its raw log-probability, and the largest processed one."""
+        logits, device = logits.float(), logits.device
+        step = min(len(rows[0].tokens), self.decoding.max_new_tokens - 1)
+        seen = padded([[*row.tree.prompt, *row.tokens] for row in rows])
+        uniforms = np.stack([row.tree.uniforms[:, step] for row in rows])
+        candidates, probabilities = sampling_distribution(
+            logits, torch.as_tensor(seen, device=device), self.decoding
+        )
+        best = logits.argmax(1)
+        sampled = draw(candidates, probabilities, torch.as_tensor(uniforms, device=device))
+        tokens = torch.cat([best[:, None], sampled], 1)
+        logprobs = logits.log_softmax(1).gather(1, tokens)
+
+        greedy = [i for i, row in enumerate(rows) if row.members[0] == GREEDY]
+        if greedy:
+            for i, reduced in zip(greedy, reduce_greedy(logits[greedy], best[greedy]), strict=True):
+                rows[i].tree.greedy_steps.append(reduced)
+        largest = probabilities.amax(1).log()
+        return zip(tokens.tolist(), logprobs.tolist(), largest.tolist(), strict=True)

@@ -1,0 +1,1 @@
+"""Fetching models and placing them on hardware, for every stage that runs one."""

@@ -1,0 +1,98 @@
+"""Load downloaded models onto the hardware."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from safetensors import SafetensorError
+
+from secondguess.errors import UserError
+from secondguess.jobspec import ModelSpec
+from secondguess.models import hardware
+from secondguess.models.hub import locate
+from secondguess.models.packing import pack_linear_layers
+from secondguess.records import Floats, Origin
+
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+
+
+def _from_pretrained(load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any) -> Any:
+    try:
+        return load(locate(spec, revision), trust_remote_code=False, **options)
+    except torch.OutOfMemoryError:
+        raise UserError(
+            f"{spec.source} does not fit on {spec.gpus} GPU(s). Raise its `gpus`, or use "
+            "`dtype: bfloat16`."
+        ) from None
+    except (OSError, ValueError, SafetensorError) as error:
+        raise UserError(
+            f"Could not load {spec.source}: {str(error).splitlines()[0]}\nCheck that it is the "
+            "right kind of model for its place in the study, and that its files are whole."
+        ) from None
+
+
+def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
+    return _from_pretrained(transformers.AutoTokenizer.from_pretrained, spec, revision)
+
+
+def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
+    device = hardware.pick_device(spec.device)
+    spread = device.type == "cuda" and spec.gpus > 1
+    model, report = _from_pretrained(
+        auto_class.from_pretrained,
+        spec,
+        revision,
+        dtype=hardware.pick_dtype(spec.dtype, device),
+        device_map="balanced" if spread else device,
+        output_loading_info=True,
+    )
+    if report["missing_keys"]:  # transformers fills them with random numbers
+        raise UserError(
+            f"{spec.source} has no weights for {min(report['missing_keys'])}, so it is not a "
+            f"trained {type(model).__name__}. Name another model in that place of the study."
+        )
+    pack_linear_layers(model)
+    return model.eval()
+
+
+class Embedder:
+    """A sentence encoder in float32 that embeds each distinct text once."""
+
+    def __init__(self, spec: ModelSpec, revision: str) -> None:
+        from sentence_transformers import SentenceTransformer  # slow to import
+
+        device = str(hardware.pick_device(spec.device))
+        self.model = _from_pretrained(SentenceTransformer, spec, revision, device=device).float()
+        self.texts_embedded = 0
+
+    def __call__(self, texts: list[str]) -> Floats:
+        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        self.texts_embedded += len(rows)
+        vectors = self.model.encode(list(rows), batch_size=128, show_progress_bar=False)
+        return np.asarray(vectors)[[rows[text] for text in texts]]
+
+
+@dataclass
+class Stopwatch:
+    """Started once a model is loaded, it gives the `Origin` of what the model then computes."""
+
+    model: Any
+    revision: str
+    started: float = field(default_factory=time.perf_counter)
+
+    def origin(self, records: int, inputs: int) -> Origin:
+        weight = next(self.model.parameters())
+        return Origin(
+            revision=self.revision,
+            dtype=str(weight.dtype).removeprefix("torch."),
+            hardware=hardware.describe(weight.device),
+            packages=", ".join(f"{name} {version(name)}" for name in ("torch", "transformers")),
+            seconds=(time.perf_counter() - self.started) / records,
+            inputs=inputs / records,
+        )

@@ -1,0 +1,168 @@
+"""The typed records that stages hand to each other.
+
+Shapes use T for an answer's tokens (the stop token excluded), M for a question's distinct
+answers, N for its samples and L for the model's layers. Logs are natural, and probabilities are
+the model's raw ones unless a comment says otherwise.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Bools = NDArray[np.bool_]
+
+# The columns of every NLI result, whatever order the checkpoint uses.
+ENTAILMENT, NEUTRAL, CONTRADICTION = 0, 1, 2
+
+
+@dataclass(frozen=True)
+class Question:
+    id: str
+    text: str
+    references: list[str]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One distinct answer. A reasoning block is set aside, so the arrays hold the final answer."""
+
+    text: str
+    tokens: Ints  # (T,)
+    logprobs: Floats  # (T,)
+    spans: Ints  # (T, 2): each token's [start, end) in `text`
+    largest_processed: Floats  # (T,): top log-probability after penalty, temperature and filters
+    stop_token: int | None  # None if the length limit cut the answer off
+    stop_logprob: float | None
+    reasoning: Ints  # the tokens between the prompt and `tokens`
+    truncated: bool  # cut off, or its reasoning block never closed
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The greedy answer's next-token distributions, reduced. The last row follows the answer."""
+
+    entropy: Floats  # (T + 1,)
+    logsumexp: Floats  # (T + 1,)
+    mean_logprob: Floats  # (T + 1,): over the vocabulary
+    root_mass: Floats  # (T + 1,): the sum of the square roots of softmax(logits / 2)
+    boosted_mass: Floats  # (T + 1,): the mass of the dominant tokens (BoostedProb)
+    top_tokens: Ints  # (T + 1, 10): likeliest first, so column 0 is the greedy token
+    top_logprobs: Floats  # (T + 1, 10)
+    likely_counts: Ints  # (T + 1,): how many tokens have a probability of at least 0.01
+    likely_tokens: Ints  # (sum of likely_counts,): step after step
+    likely_logprobs: Floats  # (sum of likely_counts,)
+
+
+@dataclass(frozen=True)
+class Gram:
+    """All that spectral scores need to know about M vectors of `width` features."""
+
+    products: Floats  # (..., M, M): inner products, float64
+    means: Floats  # (..., M): each vector's mean over its features
+    width: int
+
+    @classmethod
+    def of(cls, vectors: Floats) -> "Gram":
+        rows = np.asarray(vectors, dtype=np.float64)
+        return cls(rows @ rows.swapaxes(-1, -2), rows.mean(-1), rows.shape[-1])
+
+    def layer(self, index: int) -> "Gram":
+        return Gram(self.products[index], self.means[index], self.width)
+
+    def take(self, rows: Ints) -> "Gram":
+        return Gram(self.products[..., rows[:, None], rows], self.means[..., rows], self.width)
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A question's greedy answer and samples."""
+
+    id: str
+    question: str
+    prompt: Ints
+    answers: list[Answer]  # (M,) in order of first appearance: the greedy answer is first
+    samples: Ints  # (N,): each sample's index in `answers`
+    steps: Steps
+    last_states: Gram  # (L + 1, M, M): at the last token, after reading it (z_T)
+    predicting_states: Gram  # (L + 1, M, M): one position earlier (g_T)
+    vocabulary: int
+
+    @property
+    def greedy(self) -> Answer:
+        return self.answers[0]
+
+    @property
+    def scored_samples(self) -> Ints:
+        """Each sample's index in `answers`, without the empty samples."""
+        return self.samples[[bool(self.answers[index].text) for index in self.samples]]
+
+    @property
+    def decoded_tokens(self) -> int:
+        """The tree's nodes below the prompt: tokens that answers share count once."""
+        paths = [(*answer.reasoning.tolist(), *answer.tokens.tolist()) for answer in self.answers]
+        return len({path[: end + 1] for path in paths for end in range(len(path))})
+
+    def first_samples(self, count: int) -> "Generation":
+        """What a run with `count` samples gives, since random numbers are keyed by sample index."""
+        samples = self.samples[:count]
+        kept = np.arange(samples.max(initial=0) + 1)
+        return replace(
+            self,
+            answers=self.answers[: len(kept)],
+            samples=samples,
+            last_states=self.last_states.take(kept),
+            predicting_states=self.predicting_states.take(kept),
+        )
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    gram: Gram  # (M, M): of the answers' sentence embeddings
+
+
+@dataclass(frozen=True)
+class Clusters:
+    of_answer: Ints  # (M,): the meaning cluster, or -1 for an answer that is empty or not sampled
+
+
+@dataclass(frozen=True)
+class Alternatives:
+    labels: Ints  # (T, 10): the NLI label of each of `Steps.top_tokens` against the greedy token
+
+
+@dataclass(frozen=True)
+class Similarity:
+    matrix: Floats  # (M, M): of question + answer; NaN for an answer that is empty or not sampled
+
+
+@dataclass(frozen=True)
+class Relevance:
+    of_answer: list[Floats]  # M of (T,): how much the meaning changes without each token
+
+
+Signal = Embeddings | Clusters | Alternatives | Similarity | Relevance
+
+# What helper models add to a generation: each signal's record, and the helper that computes it.
+SIGNALS: dict[str, tuple[type[Signal], str]] = {
+    "embeddings": (Embeddings, "embedding"),
+    "clusters": (Clusters, "nli"),
+    "alternatives": (Alternatives, "nli"),
+    "similarity": (Similarity, "similarity"),
+    "relevance": (Relevance, "similarity"),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a stored record was computed."""
+
+    revision: str
+    dtype: str
+    hardware: str
+    packages: str
+    seconds: float  # the record's share of its job's computing time, without model loading
+    inputs: float  # likewise, of the distinct questions, texts or pairs that the model read

@@ -1,0 +1,1 @@
+"""What helper models say about the answers: embeddings, NLI and similarity."""

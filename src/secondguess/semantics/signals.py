@@ -1,0 +1,141 @@
+"""Each signal, for many generations at once, so that the helper sees large, sorted batches."""
+
+import string
+from collections.abc import Callable, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from secondguess.records import (
+    CONTRADICTION,
+    ENTAILMENT,
+    NEUTRAL,
+    Alternatives,
+    Clusters,
+    Embeddings,
+    Floats,
+    Generation,
+    Gram,
+    Relevance,
+    Similarity,
+)
+from secondguess.semantics.pairs import Pair, PairScorer
+
+Decode = Callable[[list[int]], str]  # with the generating model's tokenizer, special tokens skipped
+
+# The label of a pair, by its labels in the two directions.
+_MERGED = np.array(
+    [
+        [ENTAILMENT, ENTAILMENT, NEUTRAL],
+        [ENTAILMENT, NEUTRAL, CONTRADICTION],
+        [NEUTRAL, CONTRADICTION, CONTRADICTION],
+    ],
+    dtype=np.int8,
+)
+
+
+def _with_question(generation: Generation, answer: str) -> str:
+    return f"{generation.question} {answer}"
+
+
+def _sampled_texts(generation: Generation) -> dict[int, str]:
+    """Question + answer for each distinct sample that is not empty, in sample order."""
+    return {
+        index: _with_question(generation, generation.answers[index].text)
+        for index in generation.scored_samples.tolist()
+    }
+
+
+def _split(values: Floats, groups: Sequence[Sequence[object]]) -> list[Floats]:
+    return np.split(values, np.cumsum([len(group) for group in groups]))[:-1]
+
+
+def _score_groups(scorer: PairScorer, groups: Sequence[Sequence[Pair]]) -> list[Floats]:
+    return _split(scorer([pair for group in groups for pair in group]), groups)
+
+
+def embeddings(
+    generations: Sequence[Generation], embed: Callable[[list[str]], Floats]
+) -> list[Embeddings]:
+    texts = [[answer.text for answer in generation.answers] for generation in generations]
+    vectors = embed([text for group in texts for text in group])
+    return [Embeddings(Gram.of(group)) for group in _split(vectors, texts)]
+
+
+def clusters(generations: Sequence[Generation], nli: PairScorer) -> list[Clusters]:
+    """A sample joins the first cluster whose first member entails it and is entailed by it.
+
+    Round r founds every question's r-th cluster. Only samples still without a cluster are compared
+    with its founder, and the second direction is asked only where the first entails.
+    """
+    found = [np.full(len(g.answers), -1, dtype=np.int32) for g in generations]
+    waiting = [_sampled_texts(generation) for generation in generations]
+    cluster = 0
+    while any(waiting):
+        joining = [
+            (question, index, (next(iter(texts.values())), text))
+            for question, texts in enumerate(waiting)
+            for index, text in texts.items()
+        ]
+        for direction in (1, -1):
+            labels = nli([(pair[::direction][0], pair[::direction][1]) for *_, pair in joining])
+            entailed = labels.argmax(1) == ENTAILMENT
+            joining = [entry for entry, keep in zip(joining, entailed, strict=True) if keep]
+        for question, index, _ in joining:
+            found[question][index] = cluster
+            del waiting[question][index]
+        cluster += 1
+    return [Clusters(of_answer) for of_answer in found]
+
+
+def alternatives(
+    generations: Sequence[Generation], nli: PairScorer, decode: Decode
+) -> list[Alternatives]:
+    """CCP's comparison of each greedy token with the likeliest tokens in its place."""
+
+    def word(token: int) -> str:
+        piece = decode([token])
+        return piece.strip(string.whitespace + string.punctuation) or piece
+
+    tables = [generation.steps.top_tokens[:-1] for generation in generations]
+    words = {token: word(token) for token in {int(t) for table in tables for t in table.flat}}
+    groups = [[(words[row[0]], words[v]) for row in t.tolist() for v in row] for t in tables]
+    mirrored = [[(b, a) for a, b in group] for group in groups]
+    labels = [scores.argmax(1) for scores in _score_groups(nli, groups + mirrored)]
+    return [
+        Alternatives(_MERGED[labels[i], labels[len(tables) + i]].reshape(table.shape))
+        for i, table in enumerate(tables)
+    ]
+
+
+def similarity(generations: Sequence[Generation], scorer: PairScorer) -> list[Similarity]:
+    texts = [_sampled_texts(generation) for generation in generations]
+    groups = [[(t[i], t[j]) for i, j in permutations(t, 2)] for t in texts]
+    results = []
+    for generation, t, scores in zip(generations, texts, _score_groups(scorer, groups), strict=True):
+        matrix = np.full((len(generation.answers),) * 2, np.nan, dtype=np.float32)
+        matrix[list(t), list(t)] = 1
+        for cell, score in zip(permutations(t, 2), scores, strict=True):
+            matrix[cell] = score
+        results.append(Similarity(matrix))
+    return results
+
+
+def relevance(
+    generations: Sequence[Generation], scorer: PairScorer, decode: Decode
+) -> list[Relevance]:
+    """SAR's token relevance: one minus the similarity of an answer to itself without the token."""
+
+    def pairs(generation: Generation, tokens: list[int]) -> list[Pair]:
+        whole = _with_question(generation, decode(tokens).strip())
+        if len(tokens) == 1:  # its weight is 1 whatever its relevance, so spare the helper
+            return [(whole, whole)]
+        shorter = (decode(tokens[:t] + tokens[t + 1 :]).strip() for t in range(len(tokens)))
+        return [(whole, _with_question(generation, text)) for text in shorter]
+
+    groups = [pairs(g, answer.tokens.tolist()) for g in generations for answer in g.answers]
+    scores = iter(_score_groups(scorer, groups))
+    return [
+        Relevance([(1 - next(scores)).astype(np.float32) for _ in generation.answers])
+        for generation in generations
+    ]

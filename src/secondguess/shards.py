@@ -1,0 +1,83 @@
+"""Shards of the model stages, whose rows are too costly to compute twice.
+
+A shard lies at `<settings>/<questions>/<rows>.parquet`. Beside its record, each row has a `basis`,
+the digest of what the record was computed from, and an `origin`. A new shard takes over the rows
+that any finished shard with the same settings holds. So another `limit`, `shard_size` or `offset`,
+or an edited question file, costs only the questions that are new.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from secondguess import store
+from secondguess.errors import UserError
+from secondguess.keys import digest
+from secondguess.records import Generation, Origin, Signal
+from secondguess.store import File
+
+log = logging.getLogger(__name__)
+
+
+def fill_shard(
+    path: File,
+    bases: Sequence[str],
+    revision: str,
+    compute: Callable[[list[int]], tuple[Sequence[object], Origin]],
+) -> None:
+    """Write a row per basis, calling `compute` with the indices of those that no shard holds."""
+    rows = _finished_rows(Path(path).parents[1], set(bases), revision)
+    missing = [index for index, basis in enumerate(bases) if basis not in rows]
+    log.info("%d of %d questions are already done.", len(bases) - len(missing), len(bases))
+    if missing:
+        records, origin = compute(missing)
+        for index, record in zip(missing, records, strict=True):
+            extra = {"basis": bases[index], "origin": store.encode(origin)}
+            rows[bases[index]] = store.encode(record) | extra
+    store.write_table(path, pa.Table.from_pylist([rows[basis] for basis in bases]))
+
+
+def _finished_rows(folder: Path, wanted: set[str], revision: str) -> dict[str, dict[str, Any]]:
+    rows: dict[str, dict[str, Any]] = {}
+    for shard in sorted(folder.glob("*/*.parquet")):
+        try:
+            held = store.read_table(shard, ["basis"])["basis"].to_pylist()
+            useful = [i for i, basis in enumerate(held) if basis in wanted and basis not in rows]
+            found = store.read_table(shard).take(useful).to_pylist() if useful else []
+        except UserError:
+            log.warning("Not reusing %s, which cannot be read.", shard)
+            continue
+        rows |= {row["basis"]: row for row in found if row["origin"]["revision"] == revision}
+    return rows
+
+
+def signal_basis(generation: Generation) -> str:
+    """All that a helper model reads of a generation."""
+    return digest(
+        generation.question,
+        [answer.tokens.tolist() for answer in generation.answers],
+        generation.samples.tolist(),
+        generation.steps.top_tokens.tolist(),
+    )
+
+
+def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation]:
+    return (found.first_samples(samples) for found in store.read_records(Generation, paths))
+
+
+def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:
+    rows = store.read_table(path).to_pylist()
+    if [row["basis"] for row in rows] != [signal_basis(found) for found in generations]:
+        raise UserError(
+            f"{path} was computed from answers that have since been sampled anew. Delete that file "
+            "and run the same command again."
+        )
+    return [store.decode(kind, row) for row in rows]
+
+
+def read_origins(paths: Iterable[File]) -> list[Origin]:
+    columns = (store.read_table(path, ["origin"])["origin"] for path in paths)
+    return [Origin(**row) for column in columns for row in column.to_pylist()]

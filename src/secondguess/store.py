@@ -1,0 +1,152 @@
+"""Read and write artifacts: atomically, in open formats, with a format version.
+
+A record is one Parquet row. Its fields are columns, and an array is a struct of NumPy's dtype
+string, its shape and its C-ordered bytes.
+"""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from secondguess.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"secondguess.format"
+
+File = str | Path
+Record = TypeVar("Record")
+
+
+@contextmanager
+def replacing(path: File) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` only once it is whole and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Could not write {path}: {error.strerror or error}. Free some disk space or quota, or "
+            "mend the folder's permissions, and run the same command again. Finished work is kept."
+        ) from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def _damaged(path: File) -> UserError:
+    return UserError(
+        f"{path} is damaged or incomplete. Delete that file and run the same command again: "
+        "only it, and what follows from it, is computed anew."
+    )
+
+
+def _check_version(path: File, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this secondguess reads up to {FORMAT_VERSION}. "
+            "Upgrade secondguess."
+        )
+
+
+def write_text(path: File, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: File, content: dict[str, Any]) -> None:
+    versioned = {"format": FORMAT_VERSION, **content}
+    write_text(path, json.dumps(versioned, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: File) -> dict[str, Any]:
+    try:
+        content: dict[str, Any] = json.loads(Path(path).read_bytes())
+    except ValueError:
+        raise _damaged(path) from None
+    _check_version(path, content.pop("format"))
+    return content
+
+
+def write_table(path: File, table: pa.Table) -> None:
+    versioned = table.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    with replacing(path) as partial:
+        pq.write_table(versioned, partial, compression="zstd", write_page_checksum=True)
+
+
+def read_table(path: File, columns: list[str] | None = None) -> pa.Table:
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            _check_version(path, int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)))
+            return file.read(columns)
+    except (pa.ArrowException, OSError):
+        raise _damaged(path) from None
+
+
+def write_frame(path: File, frame: "pd.DataFrame") -> None:
+    if str(path).endswith(".csv"):
+        write_text(path, frame.to_csv(index=False, float_format="%.10g", lineterminator="\n"))
+    else:
+        write_table(path, pa.Table.from_pandas(frame, preserve_index=False))
+
+
+def read_frame(path: File) -> "pd.DataFrame":
+    import pandas as pd  # scoring jobs are many and short, and do without it
+
+    if not str(path).endswith(".csv"):
+        frame: pd.DataFrame = read_table(path).to_pandas()
+        return frame
+    if not Path(path).read_bytes().endswith(b"\n"):
+        raise _damaged(path)
+    # A dataset may be called `007` or `NA`.
+    names = dict.fromkeys(["model", "dataset", "detector", "baseline", "label"], str)
+    return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+
+
+def encode(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.str, "shape": list(value.shape), "data": value.tobytes()}
+    return [encode(item) for item in value] if isinstance(value, list) else value
+
+
+_field_types = cache(get_type_hints)
+
+
+def decode(kind: Any, value: Any) -> Any:
+    if get_origin(kind) is list:
+        return [decode(get_args(kind)[0], item) for item in value]
+    if is_dataclass(kind):
+        return kind(**{name: decode(of, value[name]) for name, of in _field_types(kind).items()})  # type: ignore[operator]
+    if isinstance(value, dict):
+        return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])
+    return value
+
+
+def write_records(path: File, records: Sequence[object]) -> None:
+    write_table(path, pa.Table.from_pylist([encode(record) for record in records]))
+
+
+def read_records(kind: type[Record], paths: Iterable[File]) -> Iterator[Record]:
+    """The files' records in order, with one file in memory at a time."""
+    for path in paths:
+        for row in read_table(path).to_pylist():
+            yield decode(kind, row)

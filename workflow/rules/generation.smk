@@ -1,0 +1,23 @@
+rule sample_answers:
+    input:
+        questions=ancient(rules.slice_questions.output.questions),
+        model=lambda w: ancient(plan.record_of(plan.generations[w.generation].model)),
+    output:
+        shard=f"{WORK}/generation/{{generation}}/{{selection}}/{{rows}}.parquet",
+    params:
+        spec=keyed(plan.generations, "generation"),
+    log:
+        f"{LOGS}/sample_answers/{{generation}}/{{selection}}/{{rows}}.log",
+    benchmark:
+        f"{BENCHMARKS}/sample_answers/{{generation}}/{{selection}}/{{rows}}.tsv"
+    conda:
+        MODEL_ENV
+    threads: model_threads
+    resources:
+        **model_resources(
+            lambda w: plan.generations[w.generation].model,
+            questions_in_shard,
+            lambda w: tokens_in_tree(plan.generations[w.generation].sampling),
+        ),
+    script:
+        "../scripts/sample_answers.py"
