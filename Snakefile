@@ -14,10 +14,21 @@ include: "workflow/rules/generation.smk"
 include: "workflow/rules/semantics.smk"
 include: "workflow/rules/detectors.smk"
 include: "workflow/rules/labels.smk"
+include: "workflow/rules/results.smk"
+include: "workflow/rules/evaluation.smk"
+include: "workflow/rules/report.smk"
+
+
+report: "workflow/report/workflow.rst"
 
 
 rule all:
     input:
-        [plan.scores_of(r, d) for r in plan.main for d in study.detectors],
-        [plan.quality_of(r, d) for r in plan.runs.values() for d in study.labels],
+        rules.collect_answers.output.answers,
+        rules.render_paper.output.paper,
+        rules.render_report.output.page,
     default_target: True
+
+
+onsuccess:
+    print_summary()

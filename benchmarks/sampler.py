@@ -29,7 +29,13 @@ from secondguess.models import hardware
 from secondguess.models.packing import pack_linear_layers
 
 DECODING = Decoding(
-    samples=9, temperature=0.5, top_k=5, top_p=0.99, repetition_penalty=1.2, max_new_tokens=32, seed=0
+    samples=9,
+    temperature=0.5,
+    top_k=5,
+    top_p=0.99,
+    repetition_penalty=1.2,
+    max_new_tokens=32,
+    seed=0,
 )
 Prompts = list[list[int]]
 
@@ -86,7 +92,9 @@ def grow(model: Any, prompts: Prompts, stops: list[int], batch: int | None) -> N
         pass
 
 
-def seconds_per_question(run: Callable[..., None], model: Any, prompts: Prompts, *rest: Any) -> float:
+def seconds_per_question(
+    run: Callable[..., None], model: Any, prompts: Prompts, *rest: Any
+) -> float:
     torch.manual_seed(0)
     started = time.perf_counter()
     run(model, prompts, *rest)
@@ -124,7 +132,10 @@ def main() -> None:
         prompts = {examples: random_prompts(total, examples) for examples in (4, 0)}
     else:
         model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
-        model, tokenizer = model.to(device), transformers.AutoTokenizer.from_pretrained(options.model)
+        model, tokenizer = (
+            model.to(device),
+            transformers.AutoTokenizer.from_pretrained(options.model),
+        )
         questions = read_questions(options.questions)[:total]
         prompters = {examples: Prompter(tokenizer, examples) for examples in (4, 0)}
         prompts = {n: [p.encode(q.text) for q in questions] for n, p in prompters.items()}
@@ -140,20 +151,27 @@ def main() -> None:
         for count in (options.count, 2 * options.count, 8 * options.count):
             part = prompts[4][:count]
             seconds = seconds_per_question(grow, model, part, stops, options.count)
-            print(f"{len(part)} questions: peak {peak_memory_gb(device):.2f} GB, {seconds:.3f} s each")
+            print(
+                f"{len(part)} questions: peak {peak_memory_gb(device):.2f} GB, {seconds:.3f} s each"
+            )
         return
 
     rows: dict[str, list[float]] = {}
     generate_twice(model, prompts[0][:1], stops, 1)  # warms up
     for name, batch in (("question", 1), (f"batch of {options.batch}", options.batch)):
         rows[f"`generate` twice per {name}"] = [
-            seconds_per_question(generate_twice, model, part, stops, batch) for part in prompts.values()
+            seconds_per_question(generate_twice, model, part, stops, batch)
+            for part in prompts.values()
         ]
     pack_linear_layers(model)  # as the workflow's loader does
     grow(model, prompts[0][:1], stops, None)
-    rows["tree"] = [seconds_per_question(grow, model, part, stops, None) for part in prompts.values()]
+    rows["tree"] = [
+        seconds_per_question(grow, model, part, stops, None) for part in prompts.values()
+    ]
 
-    print(f"| Seconds per question ({options.count}) | four examples | no examples |\n|---|---|---|")
+    print(
+        f"| Seconds per question ({options.count}) | four examples | no examples |\n|---|---|---|"
+    )
     slowest = next(iter(rows.values()))
     for name, times in rows.items():
         cells = [f"{t:.3g} ({base / t:.1f}x)" for t, base in zip(times, slowest, strict=True)]

@@ -74,5 +74,7 @@ def test_models_of_the_wrong_kind_are_refused():
 
 def test_a_long_question_is_cut_and_the_answer_is_not():
     question = text(200)
-    logits = encoder().logits([(f"{question} w1", f"{question} {answer}") for answer in ("w2", "w3")])
+    logits = encoder().logits(
+        [(f"{question} w1", f"{question} {answer}") for answer in ("w2", "w3")]
+    )
     assert np.abs(logits[0] - logits[1]).max() > 1e-3

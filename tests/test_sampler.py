@@ -18,11 +18,19 @@ from secondguess.models.packing import pack_linear_layers
 
 DEVICE = pick_device()
 DECODING = Decoding(
-    samples=6, temperature=0.8, top_k=5, top_p=0.95, repetition_penalty=1.2, max_new_tokens=7, seed=0
+    samples=6,
+    temperature=0.8,
+    top_k=5,
+    top_p=0.95,
+    repetition_penalty=1.2,
+    max_new_tokens=7,
+    seed=0,
 )
 _random = np.random.default_rng(0)
 _COMMON = _random.integers(4, VOCABULARY, 7).tolist()
-PROMPTS = [_COMMON + _random.integers(4, VOCABULARY, n).tolist() for n in (1, 9, 3, 14, 2, 6, 6, 11)]
+PROMPTS = [
+    _COMMON + _random.integers(4, VOCABULARY, n).tolist() for n in (1, 9, 3, 14, 2, 6, 6, 11)
+]
 
 
 @pytest.fixture(scope="module", params=CONFIGS)
@@ -67,7 +75,9 @@ def assert_same_trees(first, second):
         for left, right in zip(a.leaves, b.leaves, strict=True):
             np.testing.assert_allclose(left.logprobs, right.logprobs, atol=1e-4)
         scale = np.abs(a.last_states.products).max()
-        np.testing.assert_allclose(a.last_states.products, b.last_states.products, atol=1e-4 * scale)
+        np.testing.assert_allclose(
+            a.last_states.products, b.last_states.products, atol=1e-4 * scale
+        )
 
 
 def test_greedy_tokens_equal_an_argmax_loop(model):
@@ -92,7 +102,9 @@ def test_stored_numbers_equal_a_plain_forward_pass(model):
             logprobs = logits.log_softmax(1)
             steps = range(len(leaf.tokens))
             np.testing.assert_allclose(leaf.logprobs, logprobs[steps, leaf.tokens], atol=1e-4)
-            largest = [processed(logits[t], prompt + leaf.tokens[:t], DECODING).max() for t in steps]
+            largest = [
+                processed(logits[t], prompt + leaf.tokens[:t], DECODING).max() for t in steps
+            ]
             np.testing.assert_allclose(leaf.largest_processed, np.log(largest), atol=2e-4)
             if leaf.stop_token is None:
                 assert len(leaf.tokens) == DECODING.max_new_tokens
@@ -116,7 +128,9 @@ def test_stored_numbers_equal_a_plain_forward_pass(model):
 
 def boosted_mass(p):
     ranked = sorted(p, reverse=True)
-    steep = [r for r in range(len(p) - 1) if ranked[r] - ranked[r + 1] > max(0.005, 0.3 * ranked[r])]
+    steep = [
+        r for r in range(len(p) - 1) if ranked[r] - ranked[r + 1] > max(0.005, 0.3 * ranked[r])
+    ]
     return sum(ranked[: max(steep, default=0) + 1])
 
 
@@ -133,7 +147,9 @@ def test_greedy_steps_equal_a_plain_forward_pass(model):
             "top_tokens": p.topk(10).indices,
             "top_logprobs": p.topk(10).values.log(),
             "likely_counts": (p >= 0.01).sum(1),
-            "likely_tokens": [t for row in p for t in row.argsort(descending=True) if row[t] >= 0.01],
+            "likely_tokens": [
+                t for row in p for t in row.argsort(descending=True) if row[t] >= 0.01
+            ],
         }
         for name, values in expected.items():
             np.testing.assert_allclose(getattr(steps, name), values, atol=1e-4, err_msg=name)
@@ -161,7 +177,9 @@ def test_sample_frequencies_match_the_exact_distribution(model, top_k):
     assert set(+seen) <= set(exact)
     assert len(exact) > 1
     chi_square = sum((seen[path] - 3000 * p) ** 2 / (3000 * p) for path, p in exact.items())
-    p_value = torch.special.gammaincc(torch.tensor((len(exact) - 1) / 2), torch.tensor(chi_square / 2))
+    p_value = torch.special.gammaincc(
+        torch.tensor((len(exact) - 1) / 2), torch.tensor(chi_square / 2)
+    )
     assert p_value > 1e-3
 
 

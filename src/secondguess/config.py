@@ -289,4 +289,6 @@ def parse_study(config: Any) -> Study:
         return Study.model_validate(config)
     except ValidationError as error:
         faults = "".join(f"\n  {line}" for line in explain(error))
-        raise UserError(f"The study is not valid (config/README.md lists the keys):{faults}") from None
+        raise UserError(
+            f"The study is not valid (config/README.md lists the keys):{faults}"
+        ) from None

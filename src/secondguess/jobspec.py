@@ -51,3 +51,10 @@ class DetectorSpec(Spec):
     method: str
     options: dict[str, Any]
     samples: int
+
+
+class SweepSpec(Spec):
+    axis: str
+    settings: list[float] | None  # None for every layer
+    samples: int
+    options: dict[str, dict[str, Any]]  # by detector

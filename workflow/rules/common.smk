@@ -9,8 +9,11 @@ sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from secondguess.errors import UserError
 from secondguess.job import visible_cards
+from secondguess.keys import digest
 from secondguess.planning import resources as estimate
 from secondguess.planning.fingerprints import code_of
+from secondguess.planning.outlining import outline_of
+from secondguess.planning.parts import Parts, files_of
 from secondguess.planning.plan import WORK, Plan
 
 try:
@@ -21,13 +24,17 @@ except UserError as error:
     os._exit(1)
 
 study = plan.study
+parts = Parts(plan)
+outline = outline_of(study)
 RESULTS = f"results/{study.name}"
 FIGURES = f"paper_figures/{study.name}"
 LOGS = f"{WORK}/logs"
 BENCHMARKS = f"{WORK}/benchmarks"
 CORE_ENV = f"{workflow.basedir}/envs/core.yaml"
 MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
-CARDS = len(visible_cards())
+# A cluster executor needs `jobs`, which Snakemake calls nodes.
+ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
+CARDS = len(visible_cards()) if ONE_MACHINE else 0
 MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
 
 
@@ -39,12 +46,11 @@ wildcard_constraints:
     rows=r"\d+-\d+",
 
 
-onstart:
-    # On one machine, the scheduler hands out its memory and its cards, unless --resources does.
-    if workflow.local_exec:
-        for name, amount in {"mem_mb": MEMORY_MB, "gpu": CARDS}.items():
-            if amount and name not in workflow.global_resources:
-                workflow.register_resource(name, amount)
+# On one machine, the scheduler hands out its memory and its cards, unless --resources does.
+if ONE_MACHINE:
+    for name, amount in {"mem_mb": MEMORY_MB, "gpu": CARDS}.items():
+        if amount and name not in workflow.global_resources:
+            workflow.register_resource(name, amount)
 
 
 def keyed(specs, wildcard):
@@ -65,19 +71,15 @@ def model_threads(wildcards):
 def model_resources(model_of, questions_of, tokens_per_question):
     """The resources of a rule that runs a model. Its input `model` is the download's record."""
 
-    def on_this_machine():
-        return workflow.local_exec and workflow.is_main_process and not workflow.dryrun
-
     def gpu(wildcards):
         model = model_of(wildcards)
         if model.device == "cpu":
             return None
-        return (min(model.gpus, CARDS) or None) if on_this_machine() else model.gpus
+        return (min(model.gpus, CARDS) or None) if ONE_MACHINE else model.gpus
 
     def mem_mb(wildcards, input, attempt):
         questions = questions_of(wildcards)
-        wanted = estimate.memory_mb(input.model, model_of(wildcards), questions, attempt)
-        return min(wanted, MEMORY_MB) if on_this_machine() else wanted
+        return estimate.memory_mb(input.model, model_of(wildcards), questions, attempt)
 
     def runtime(wildcards, input, attempt):
         tokens = questions_of(wildcards) * tokens_per_question(wildcards)
@@ -106,3 +108,17 @@ def generation_shard(wildcards):
     return ancient(
         f"{WORK}/generation/{generation}/{wildcards.selection}/{wildcards.rows}.parquet"
     )
+
+
+def result_files(*names):
+    """Named inputs from `results/<name>/`."""
+    return {name.partition(".")[0]: f"{RESULTS}/{name}" for name in names}
+
+
+def print_summary():
+    table = Path(FIGURES, "table3.txt")
+    if table.exists():
+        print(f"\n{table.read_text(encoding='utf-8')}")
+        print(f"Report:             {RESULTS}/report.html")
+        print(f"Numbers:            {RESULTS}/")
+        print(f"Tables and figures: {FIGURES}/", flush=True)

@@ -3,9 +3,9 @@ rule download_dataset:
         questions=f"{WORK}/datasets/{{dataset}}.parquet",
         record=f"{WORK}/datasets/{{dataset}}.json",
     log:
-        f"{LOGS}/download_dataset/{{dataset}}.log",
+        f"{LOGS}/datasets/{{dataset}}.log",
     benchmark:
-        f"{BENCHMARKS}/download_dataset/{{dataset}}.tsv"
+        f"{BENCHMARKS}/datasets/{{dataset}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -20,9 +20,9 @@ rule download_model:
     params:
         spec=keyed(plan.downloads, "model"),
     log:
-        f"{LOGS}/download_model/{{model}}.log",
+        f"{LOGS}/models/{{model}}.log",
     benchmark:
-        f"{BENCHMARKS}/download_model/{{model}}.tsv"
+        f"{BENCHMARKS}/models/{{model}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -39,9 +39,9 @@ rule slice_questions:
     params:
         spec=keyed(plan.selections, "selection"),
     log:
-        f"{LOGS}/slice_questions/{{selection}}/{{rows}}.log",
+        f"{LOGS}/questions/{{selection}}/{{rows}}.log",
     benchmark:
-        f"{BENCHMARKS}/slice_questions/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/questions/{{selection}}/{{rows}}.tsv"
     conda:
         CORE_ENV
     localrule: True

@@ -7,9 +7,9 @@ rule sample_answers:
     params:
         spec=keyed(plan.generations, "generation"),
     log:
-        f"{LOGS}/sample_answers/{{generation}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/generation/{{generation}}/{{selection}}/{{rows}}.log",
     benchmark:
-        f"{BENCHMARKS}/sample_answers/{{generation}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/generation/{{generation}}/{{selection}}/{{rows}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads

@@ -7,9 +7,9 @@ rule label_rouge:
     params:
         code=code_of("labels/lexical.py", "labels/stage.py"),
     log:
-        f"{LOGS}/label_rouge/{{run}}.log",
+        f"{LOGS}/quality/{{run}}/rouge.log",
     benchmark:
-        f"{BENCHMARKS}/label_rouge/{{run}}.tsv"
+        f"{BENCHMARKS}/quality/{{run}}/rouge.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -30,9 +30,9 @@ rule label_semantic:
     wildcard_constraints:
         encoder=r"semantic_\w+",
     log:
-        f"{LOGS}/label_semantic/{{run}}/{{encoder}}.log",
+        f"{LOGS}/quality/{{run}}/{{encoder}}.log",
     benchmark:
-        f"{BENCHMARKS}/label_semantic/{{run}}/{{encoder}}.tsv"
+        f"{BENCHMARKS}/quality/{{run}}/{{encoder}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads

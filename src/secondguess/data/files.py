@@ -105,7 +105,9 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     """The first line that names a question and a reference column, with the separator it uses."""
     for number, line in enumerate(lines[:50], 1):
         for separator in ",;\t|":
-            cells = next(csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), [])
+            cells = next(
+                csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []
+            )
             header = [_plain(cell) for cell in cells]
             if set(header) & set(_QUESTION) and any(_stem(name) in _REFERENCE for name in header):
                 return number, separator, header
@@ -151,7 +153,9 @@ def _listed(value: Any) -> list[Any]:
 
 def _text(place: str, value: Any) -> str:
     if isinstance(value, list | dict):
-        raise UserError(f"{place}: expected a text, and found {json.dumps(value)[:60]}. Flatten it.")
+        raise UserError(
+            f"{place}: expected a text, and found {json.dumps(value)[:60]}. Flatten it."
+        )
     text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
     if re.search("[\ud800-\udfff]", text):
         raise UserError(f"{place}: a \\u escape is half of a character. Complete or remove it.")

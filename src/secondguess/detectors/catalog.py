@@ -10,6 +10,7 @@ from secondguess.errors import UserError, unknown
 from secondguess.records import Generation, Signal
 
 SUFFIX = "-aic"
+SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,9 @@ class Scorer:
         """Those that reach the base method."""
         return {key: value for key, value in options.items() if key in METHODS[self.base].options}
 
-    def bind(self, options: Mapping[str, Any]) -> Callable[[Generation, Mapping[str, Signal]], float]:
+    def bind(
+        self, options: Mapping[str, Any]
+    ) -> Callable[[Generation, Mapping[str, Signal]], float]:
         valid = {option for method in self._methods for option in method.options}
         for option in options.keys() - valid:
             raise UserError(unknown("option", option, valid))

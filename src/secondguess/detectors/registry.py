@@ -36,7 +36,9 @@ class Method:
     def options(self) -> dict[str, inspect.Parameter]:
         return {name: p for name, p in self._parameters.items() if p.kind is p.KEYWORD_ONLY}
 
-    def bind(self, options: Mapping[str, Any]) -> Callable[[Generation, Mapping[str, Signal]], float]:
+    def bind(
+        self, options: Mapping[str, Any]
+    ) -> Callable[[Generation, Mapping[str, Signal]], float]:
         """The detector with those of `options` that it has, checked against their annotations."""
         types: dict[str, Any] = {n: (p.annotation, p.default) for n, p in self.options.items()}
         own = {name: value for name, value in options.items() if name in types}
@@ -57,7 +59,9 @@ class Method:
 METHODS: dict[str, Method] = {}
 
 
-def register(name: str, title: str, source: str, samples: int = 0) -> Callable[[Function], Function]:
+def register(
+    name: str, title: str, source: str, samples: int = 0
+) -> Callable[[Function], Function]:
     """Higher must mean more likely wrong. The docstring's first paragraph is the docs' formula."""
 
     def add(function: Function) -> Function:

@@ -1,18 +1,17 @@
 """Score stored generations."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
 from secondguess import store
-from secondguess.detectors.catalog import find
-from secondguess.jobspec import DetectorSpec
+from secondguess.detectors.catalog import SWEPT_DETECTORS, find
+from secondguess.jobspec import DetectorSpec, SweepSpec
 from secondguess.records import SIGNALS, Generation
 from secondguess.shards import read_generations, read_signal
 from secondguess.store import File
-
-SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")
 
 
 def score_shards(
@@ -34,26 +33,26 @@ def score_shards(
     return pa.table({"id": ids, "score": _rounded(scores)})
 
 
-def score_sweep(
-    shards: Sequence[File],
-    axis: str,
-    values: Sequence[float] | None,
-    samples: int,
-    options: Mapping[str, Mapping[str, object]],
-) -> pa.Table:
-    """Columns: value, id, detector, score. `values` of None on the axis `layers` means all."""
+def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
+    """Columns: setting, id, detector, score."""
+
+    @cache
+    def scorer(name: str, setting: float) -> Callable[..., float]:
+        layer = {"layer": setting} if spec.axis == "layers" else {}
+        return find(name).bind(spec.options.get(name, {}) | layer)
+
     rows = []
-    scorers = {}
     for drawn in store.read_records(Generation, shards):
-        for value in range(len(drawn.last_states.means)) if values is None else values:
-            generation = drawn.first_samples(int(value) if axis == "samples" else samples)
+        for setting in spec.settings or range(len(drawn.last_states.means)):
+            generation = drawn.first_samples(
+                int(setting) if spec.axis == "samples" else spec.samples
+            )
             for name in SWEPT_DETECTORS:
-                if (name, value) not in scorers:
-                    layer = {"layer": value} if axis == "layers" else {}
-                    scorers[name, value] = find(name).bind({**options.get(name, {}), **layer})
-                rows.append((float(value), drawn.id, name, scorers[name, value](generation, {})))
-    value_column, ids, names, scores = zip(*rows, strict=True)
-    return pa.table({"value": value_column, "id": ids, "detector": names, "score": _rounded(scores)})
+                rows.append((float(setting), drawn.id, name, scorer(name, setting)(generation, {})))
+    settings, ids, names, scores = zip(*rows, strict=True)
+    # float32 halves a committed file that has a score for every layer.
+    narrow = _rounded(scores).cast(pa.float32())
+    return pa.table({"setting": settings, "id": ids, "detector": names, "score": narrow})
 
 
 def _rounded(scores: Sequence[float]) -> pa.Array:

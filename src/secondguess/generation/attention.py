@@ -108,16 +108,25 @@ def _attend(
     queries = queries.view(rows * new, heads, -1, width).transpose(0, 1).contiguous().float()
     queries = (queries * (scaling or width**-0.5)).view(heads, rows, -1, width)
     shared = stored[:, :, :prefix].float()
-    own = stored.index_select(2, layout.paths.flatten().to(device)).float()
-    own = own.view(2, heads, rows, slots, width)
+    paths = layout.paths.to(device)
+    # A processor is several times faster while the gathered keys fit in its cache.
+    block = rows if query.is_cuda else max(1, 2**19 // (heads * slots * width))
+
+    def on_paths(left: Tensor, part: int) -> Tensor:
+        """Multiply each row by the keys (0), transposed, or the values (1) on its own path."""
+        products = []
+        for piece, own in zip(left.split(block, 1), paths.split(block), strict=True):
+            right = stored[part].index_select(1, own.flatten()).float().unflatten(1, own.shape)
+            products.append(piece @ (right if part else right.mT))
+        return torch.cat(products, 1)
 
     to_shared = (queries.flatten(1, 2) @ shared[0].mT).unflatten(1, queries.shape[1:3])
-    scores = torch.cat([to_shared, queries @ own[0].mT], -1)  # (heads, B, R * group, prefix + S)
+    scores = torch.cat([to_shared, on_paths(queries, 0)], -1)  # (heads, B, R * group, prefix + S)
     if softcap is not None:
         scores = torch.tanh(scores / softcap) * softcap
     scores.unflatten(2, (new, -1)).add_(layout.mask(sliding_window).to(device))
     weights = scores.softmax(-1)
-    output = weights[..., prefix:] @ own[1]
+    output = on_paths(weights[..., prefix:], 1)
     output.flatten(1, 2).baddbmm_(weights[..., :prefix].flatten(1, 2), shared[1])
 
     output = output.to(query.dtype).view(heads, rows * new, -1, width).transpose(0, 1)

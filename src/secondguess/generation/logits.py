@@ -37,7 +37,9 @@ class Decoding:
         return rows
 
 
-def sampling_distribution(logits: Tensor, seen: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
+def sampling_distribution(
+    logits: Tensor, seen: Tensor, decoding: Decoding
+) -> tuple[Tensor, Tensor]:
     """Apply transformers' repetition penalty, temperature, top-k and top-p, in its order.
 
     `logits` is (B, V) and `seen` (B, any) holds each row's prompt and answer so far. Returns
@@ -46,7 +48,9 @@ def sampling_distribution(logits: Tensor, seen: Tensor, decoding: Decoding) -> t
     """
     repeated = logits.gather(1, seen)
     penalty = decoding.repetition_penalty
-    scores = logits.scatter(1, seen, torch.where(repeated < 0, repeated * penalty, repeated / penalty))
+    scores = logits.scatter(
+        1, seen, torch.where(repeated < 0, repeated * penalty, repeated / penalty)
+    )
 
     vocabulary = scores.shape[1]
     k = min(decoding.top_k or vocabulary, vocabulary)
@@ -68,7 +72,9 @@ def sampling_distribution(logits: Tensor, seen: Tensor, decoding: Decoding) -> t
 def draw(tokens: Tensor, probabilities: Tensor, uniforms: Tensor) -> Tensor:
     """(B, N): the token that each of a row's N uniform numbers picks."""
     cumulative = probabilities.cumsum(1)
-    return tokens.gather(1, torch.searchsorted(cumulative, uniforms * cumulative[:, -1:], right=True))
+    return tokens.gather(
+        1, torch.searchsorted(cumulative, uniforms * cumulative[:, -1:], right=True)
+    )
 
 
 @dataclass(frozen=True)

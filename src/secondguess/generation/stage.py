@@ -15,7 +15,9 @@ def sample_shard(
     path: File, questions: Sequence[Question], spec: GenerationSpec, revision: str
 ) -> None:
     bases = [digest(question.id, question.text) for question in questions]
-    fill_shard(path, bases, revision, lambda new: _sample([questions[i] for i in new], spec, revision))
+    fill_shard(
+        path, bases, revision, lambda new: _sample([questions[i] for i in new], spec, revision)
+    )
 
 
 def _sample(

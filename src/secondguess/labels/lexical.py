@@ -1,10 +1,10 @@
 """ROUGE-L in any script."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
 import regex
-import unicodedata
 from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
 

@@ -22,7 +22,9 @@ transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
 
 
-def _from_pretrained(load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any) -> Any:
+def _from_pretrained(
+    load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any
+) -> Any:
     try:
         return load(locate(spec, revision), trust_remote_code=False, **options)
     except torch.OutOfMemoryError:

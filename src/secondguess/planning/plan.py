@@ -109,7 +109,9 @@ class Plan:
         else:
             count, content = selection.hub_count(spec), [spec.builtin, spec.ids, spec.offset]
         if count == 0:
-            raise UserError(f"datasets: {dataset.name} has no questions left. Check `offset` and `ids`.")
+            raise UserError(
+                f"datasets: {dataset.name} has no questions left. Check `offset` and `ids`."
+            )
         count = min(count, dataset.limit or self.study.limit or count)
         name = key(spec.builtin or "file", content)
         self.selections[name] = spec

@@ -112,7 +112,9 @@ def similarity(generations: Sequence[Generation], scorer: PairScorer) -> list[Si
     texts = [_sampled_texts(generation) for generation in generations]
     groups = [[(t[i], t[j]) for i, j in permutations(t, 2)] for t in texts]
     results = []
-    for generation, t, scores in zip(generations, texts, _score_groups(scorer, groups), strict=True):
+    for generation, t, scores in zip(
+        generations, texts, _score_groups(scorer, groups), strict=True
+    ):
         matrix = np.full((len(generation.answers),) * 2, np.nan, dtype=np.float32)
         matrix[list(t), list(t)] = 1
         for cell, score in zip(permutations(t, 2), scores, strict=True):

@@ -1,0 +1,118 @@
+"""A paired bootstrap over questions, and tests built on its standard error."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from secondguess.evaluation.metrics import weighted_aurocs
+from secondguess.keys import digest
+from secondguess.records import Bools, Floats
+
+RESAMPLES = 2000
+LEVEL = 0.05
+# With fewer right or wrong answers than this, resampling cannot show the spread.
+FEWEST_TO_TEST = 5
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, and the same on every resample. Estimates on one dataset share their resamples."""
+
+    value: float
+    resampled: Floats  # NaN where a resample has one class
+    testable: bool = True
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        testable = self.testable and other.testable
+        return Estimate(self.value - other.value, self.resampled - other.resampled, testable)
+
+    @property
+    def _defined(self) -> Floats:
+        return self.resampled[~np.isnan(self.resampled)]
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        if len(self._defined) == 0:
+            return math.nan, math.nan
+        low, high = np.quantile(self._defined, [LEVEL / 2, 1 - LEVEL / 2])
+        return float(low), float(high)
+
+    @property
+    def p_value(self) -> float:
+        """Two-sided, against 0. Counting resamples could not go low enough for Holm's correction."""
+        if not self.testable or math.isnan(self.value):
+            return math.nan
+        error = float(self._defined.std(ddof=1))
+        if error < 1e-12:
+            return float(abs(self.value) < 1e-12)
+        return math.erfc(abs(self.value) / error / math.sqrt(2))
+
+    def columns(self, name: str = "value") -> dict[str, float]:
+        return dict(zip((name, "low", "high"), (self.value, *self.interval), strict=True))
+
+
+def mean(estimates: Iterable[Estimate]) -> Estimate:
+    """Of those that have enough right and wrong answers."""
+    kept = [e for e in estimates if e.testable and not math.isnan(e.value)]
+    if not kept:
+        return Estimate(math.nan, np.full(RESAMPLES, np.nan), testable=False)
+    return Estimate(
+        float(np.mean([e.value for e in kept])), np.mean([e.resampled for e in kept], 0)
+    )
+
+
+class Bootstrap:
+    """Resamples of one dataset's questions. They depend on neither the model nor the detectors."""
+
+    def __init__(self, count: int, seed: int, dataset: str) -> None:
+        random = np.random.default_rng([seed, int(digest(dataset), 16)])
+        # Row 0 is the data itself. A question is never drawn 256 times.
+        self._counts = np.ones((RESAMPLES + 1, count), dtype=np.uint8)
+        for row in self._counts[1:]:
+            row[:] = np.bincount(random.integers(count, size=count), minlength=count)
+
+    def _blocks(self) -> Iterator[Floats]:
+        rows = max(1, 2**16 // self._counts.shape[1])  # small enough to stay in cache
+        for start in range(0, len(self._counts), rows):
+            yield self._counts[start : start + rows].astype(np.float64)
+
+    def auroc(self, wrong: Bools, score: Floats) -> Estimate:
+        values = np.concatenate([weighted_aurocs(wrong, score, block) for block in self._blocks()])
+        enough = min(wrong.sum(), (~wrong).sum()) >= FEWEST_TO_TEST
+        return Estimate(float(values[0]), values[1:], bool(enough))
+
+    def pearson(self, first: Floats, second: Floats) -> Estimate:
+        """Over the questions for which both are defined."""
+        both = np.isfinite(first) & np.isfinite(second)
+        if both.sum() < 3 or np.ptp(first[both]) == 0 or np.ptp(second[both]) == 0:
+            return mean([])
+        x, y = first[both] - first[both].mean(), second[both] - second[both].mean()
+        terms = np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], 1)
+        n, sx, sy, xx, yy, xy = np.concatenate([b[:, both] @ terms for b in self._blocks()]).T
+        with np.errstate(all="ignore"):
+            r = (n * xy - sx * sy) / np.sqrt((n * xx - sx**2) * (n * yy - sy**2))
+        return Estimate(float(r[0]), np.where(np.isfinite(r), r, np.nan)[1:].clip(-1, 1))
+
+
+def holm(p_values: Sequence[float]) -> Floats:
+    """Holm's step-down adjustment. A NaN stays one, and does not count as a test."""
+    raw = np.array(p_values, dtype=np.float64)
+    order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
+    adjusted = np.full_like(raw, np.nan)
+    adjusted[order] = np.maximum.accumulate(raw[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted
+
+
+def tied_with_best(estimates: Sequence[Estimate]) -> list[bool]:
+    """Which cannot be told from the best. The truly best one is among them 95% of the time.
+
+    One drops out when the leader beats it in a one-sided test at 0.05 / (k - 1). The truly best has
+    k - 1 rivals that might do so by chance, so this allows for picking the leader from the data.
+    """
+    if all(math.isnan(estimate.value) for estimate in estimates):
+        return [False] * len(estimates)
+    best = max(estimates, key=lambda estimate: estimate.value)
+    level = LEVEL / max(len(estimates) - 1, 1)
+    return [not (best - estimate).p_value / 2 < level for estimate in estimates]

@@ -1,0 +1,197 @@
+"""The AIC paper's claims, each judged from a study by a fixed rule.
+
+Intervals are 95%, from the paired bootstrap. A point is 0.01 of AUROC.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+
+import pandas as pd
+
+from secondguess.evaluation.bootstrap import LEVEL, Estimate, mean
+from secondguess.evaluation.cells import Aurocs, Cell, all_aurocs
+from secondguess.evaluation.comparisons import comparisons_frame
+from secondguess.evaluation.correlation import correlations
+from secondguess.evaluation.sweeps import curves
+from secondguess.outline import Outline
+
+POINT = 0.01  # the smallest change that counts as mattering
+WEAK = 0.35
+Curve = Mapping[float, Mapping[str, Estimate]]
+
+
+@dataclass(frozen=True)
+class Claim:
+    claim: str
+    rule: str
+    verdict: str = "inconclusive"
+    numbers: str = "Not measured in this study."
+
+    def judged(self, *, supported: bool, contradicted: bool, numbers: str) -> "Claim":
+        verdict = "contradicted" if contradicted else "supported" if supported else "inconclusive"
+        return replace(self, verdict=verdict, numbers=numbers)
+
+
+def _points(estimate: Estimate) -> str:
+    if math.isnan(estimate.value):
+        return "undefined (too few right or wrong answers)"
+    low, high = estimate.interval
+    return f"{100 * estimate.value:+.1f} [{100 * low:+.1f}, {100 * high:+.1f}]"
+
+
+def _gain(
+    outline: Outline, aurocs: Aurocs, coupled: list[str], model: str | None = None
+) -> Estimate:
+    pairs = [(d.name, d.base) for d in outline.detectors if d.name in coupled and d.base]
+    cells = [estimates for place, estimates in aurocs.items() if model in (None, place[0])]
+    return mean(cell[name] - cell[base] for cell in cells for name, base in pairs)
+
+
+def coupling_helps(outline: Outline, aurocs: Aurocs, base: str, title: str) -> Claim:
+    claim = Claim(
+        f"Coupling with AIC helps {title}",
+        "Supported if the mean gain over models, datasets and labels has an interval above 0 and no "
+        "single cell loses significantly. Contradicted if that interval is below 0.",
+    )
+    name = outline.named(f"{base}-aic")
+    cells = comparisons_frame(outline, aurocs)
+    cells = cells[(cells["family"] == "coupling") & (cells["detector"] == name)]
+    if name is None or cells.empty:
+        return claim
+    gain = _gain(outline, aurocs, [name])
+    sure = cells["difference"][cells["p_value"] < LEVEL]
+    ups, downs = int((sure > 0).sum()), int((sure < 0).sum())
+    return claim.judged(
+        supported=gain.interval[0] > 0 and downs == 0,
+        contradicted=gain.interval[1] < 0,
+        numbers=f"Mean gain {_points(gain)}. Of {len(cells)} cells, {ups} gain and {downs} lose "
+        "significantly.",
+    )
+
+
+def gain_shrinks(outline: Outline, aurocs: Aurocs, parameters: Mapping[str, int]) -> Claim:
+    claim = Claim(
+        "The gain shrinks as the model grows",
+        "The largest model's mean gain minus the smallest's. Supported if its interval is below 0, "
+        "contradicted if above.",
+    )
+    coupled = [d.name for d in outline.detectors if d.base]
+    if not coupled or len(set(parameters.values())) < 2:
+        return claim
+    by_size = sorted(outline.models, key=parameters.__getitem__)
+    # Only cells that are defined for every model, so that the models face the same questions.
+    thin = {place[1:] for place, cell in aurocs.items() if not cell[coupled[0]].testable}
+    shared = {place: cell for place, cell in aurocs.items() if place[1:] not in thin}
+    gains = [_gain(outline, shared, coupled, model) for model in by_size]
+    change = gains[-1] - gains[0]
+    each = "; ".join(
+        f"{outline.short(m)} {_points(g)}" for m, g in zip(by_size, gains, strict=True)
+    )
+    return claim.judged(
+        supported=change.interval[1] < 0,
+        contradicted=change.interval[0] > 0,
+        numbers=f"Difference {_points(change)}. Gains: {each}.",
+    )
+
+
+def weak_correlation(found: list[Estimate]) -> Claim:
+    claim = Claim(
+        f"AIC's correlation with PPL and Energy is weak: |r| < {WEAK}",
+        f"Supported if every interval lies within {WEAK} of 0. Contradicted if some |r| exceeds "
+        f"{WEAK} in a one-sided test with Bonferroni's correction.",
+    )
+    defined = [r for r in found if not math.isnan(r.value)]
+    if not defined:
+        return claim
+    excesses = [Estimate(abs(r.value) - WEAK, r.resampled) for r in defined if abs(r.value) > WEAK]
+    beyond = sum(excess.p_value / 2 < LEVEL / len(defined) for excess in excesses)
+    within = sum(-WEAK < r.interval[0] and r.interval[1] < WEAK for r in defined)
+    values = [r.value for r in defined]
+    return claim.judged(
+        supported=within == len(defined),
+        contradicted=beyond > 0,
+        numbers=f"r runs from {min(values):+.2f} to {max(values):+.2f}. Of {len(defined)}, {within} "
+        f"lie within the bound and {beyond} beyond it.",
+    )
+
+
+def _at(curve: Curve, *settings: float) -> Estimate:
+    """The mean over Figure 2's three detectors and over these settings."""
+    return mean(estimate for setting in settings for estimate in curve[setting].values())
+
+
+def samples_saturate(curve: Curve) -> Claim:
+    claim = Claim(
+        "More samples stop helping near 15",
+        "Supported if the gain up to 15 samples has an interval above 0 and the gain after it one "
+        "below 1 point. Contradicted if the later gain's interval is above 1 point.",
+    )
+    middle = min(curve, key=lambda count: abs(count - 15), default=0)
+    if abs(middle - 15) > 3 or middle in (min(curve), max(curve)):
+        return claim
+    early, late = (
+        _at(curve, middle) - _at(curve, min(curve)),
+        _at(curve, max(curve)) - _at(curve, middle),
+    )
+    return claim.judged(
+        supported=early.interval[0] > 0 and late.interval[1] < POINT,
+        contradicted=late.interval[0] > POINT,
+        numbers=f"From {min(curve):g} to {middle:g} samples {_points(early)}; from {middle:g} to "
+        f"{max(curve):g} {_points(late)}.",
+    )
+
+
+def middle_layers_best(curve: Curve) -> Claim:
+    claim = Claim(
+        "Middle layers are best",
+        "The middle third of the layers minus the first third, and minus the last. Supported if both "
+        "intervals are above 0, contradicted if either is below.",
+    )
+    thirds = [[x for x in curve if i < 3 * x / max(*curve, 1) <= i + 1] for i in range(3)]
+    if not all(thirds):
+        return claim
+    first, middle, last = (_at(curve, *layers) for layers in thirds)
+    gaps = (middle - first, middle - last)
+    return claim.judged(
+        supported=all(gap.interval[0] > 0 for gap in gaps),
+        contradicted=any(gap.interval[1] < 0 for gap in gaps),
+        numbers=f"Against the first third {_points(gaps[0])}; against the last {_points(gaps[1])}.",
+    )
+
+
+def setting_matters(curve: Curve, setting: str, *, claimed: bool) -> Claim:
+    claim = Claim(
+        f"{setting} {'matters' if claimed else 'does not matter'}",
+        "The highest setting minus the lowest. It matters if that is at least 1 point either way and "
+        "its interval excludes 0. It does not if the interval lies within 1 point of 0.",
+    )
+    if len(curve) < 2:
+        return claim
+    change = _at(curve, max(curve)) - _at(curve, min(curve))
+    low, high = change.interval
+    matters = abs(change.value) >= POINT and (low > 0 or high < 0)
+    flat = low > -POINT and high < POINT
+    return claim.judged(
+        supported=matters if claimed else flat,
+        contradicted=flat if claimed else matters,
+        numbers=f"From {min(curve):g} to {max(curve):g}: {_points(change)}.",
+    )
+
+
+def claims_frame(
+    outline: Outline, cells: list[Cell], sweeps: pd.DataFrame, models: pd.DataFrame
+) -> pd.DataFrame:
+    aurocs, swept = all_aurocs(outline, cells), curves(outline, cells, sweeps)
+    parameters = dict(zip(models["model"], models["parameters"], strict=True))
+    bases = {"ppl": "PPL", "energy": "Energy", "ccp": "CCP"}
+    claims = [
+        *(coupling_helps(outline, aurocs, base, title) for base, title in bases.items()),
+        gain_shrinks(outline, aurocs, parameters),
+        weak_correlation(list(correlations(outline, cells).values())),
+        samples_saturate(swept.get("samples", {})),
+        middle_layers_best(swept.get("layers", {})),
+        setting_matters(swept.get("temperature", {}), "Temperature", claimed=True),
+        setting_matters(swept.get("top_k", {}), "Top-k", claimed=False),
+    ]
+    return pd.DataFrame(map(asdict, claims))[["claim", "verdict", "numbers", "rule"]]

@@ -1,0 +1,39 @@
+"""report.html: one page with no outside resource and no script."""
+
+import base64
+from collections import Counter
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from secondguess import store
+from secondguess.report import findings
+from secondguess.report.contents import build_tables, figure_caption
+from secondguess.report.results import Results
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("secondguess.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
+_TEMPLATES.filters["tally"] = lambda texts: Counter(texts).most_common()
+
+
+def report(results: Results) -> str:
+    outline = results.outline
+    pictures = {Path(path).stem: Path(path).read_bytes() for path in results.files["pictures"]}
+    return _TEMPLATES.get_template("report.html.jinja").render(
+        outline=outline,
+        advice=[findings.advice(results, model) for model in outline.models],
+        tables={name: build_tables(results, name) for name in outline.tables},
+        figures=[
+            (figure_caption(results, name), base64.b64encode(pictures[name]).decode())
+            for name in outline.figures
+        ],
+        warnings=findings.warnings(results),
+        mistakes={
+            outline.short(m): findings.confident_mistakes(results, m) for m in outline.models
+        },
+        provenance=store.read_json(results.files["provenance"]),
+    )

@@ -1,0 +1,92 @@
+"""The files in `results/<name>/` that everything else is made from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from secondguess import store
+from secondguess.keys import digest
+from secondguess.records import Question
+from secondguess.shards import read_generations, read_origins
+
+Part = Mapping[str, Any]  # the names of a piece of a file, and the paths that it is read from
+
+
+def _stack(frames: Iterable[pd.DataFrame], columns: str) -> pd.DataFrame:
+    found = list(frames)
+    if not found:
+        return pd.DataFrame({name: pd.Series(dtype=str) for name in columns.split()})
+    return pd.concat(found, ignore_index=True)[columns.split()]
+
+
+def answers(parts: Sequence[Part], samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The answers, and what can be said of them without any text."""
+    texts, facts = [], []
+    for part in parts:
+        questions = store.read_records(Question, part["questions"])
+        for question, found in zip(
+            questions, read_generations(part["shards"], samples), strict=True
+        ):
+            place = {"model": part["model"], "dataset": part["dataset"], "id": found.id}
+            drawn = [found.answers[index] for index in found.samples]
+            texts.append(
+                place
+                | {"question": found.question, "answer": found.greedy.text}
+                | {"samples": [answer.text for answer in drawn], "references": question.references}
+            )
+            facts.append(
+                place
+                | {"answer_hash": digest(found.greedy.text), "truncated": found.greedy.truncated}
+                | {"truncated_samples": sum(answer.truncated for answer in drawn)}
+                | {"empty_samples": sum(not answer.text for answer in drawn)}
+                | {"greedy_tokens": len(found.greedy.reasoning) + len(found.greedy.tokens)}
+                | {"tree_tokens": found.decoded_tokens}
+            )
+    return pd.DataFrame(texts), pd.DataFrame(facts)
+
+
+def scores(parts: Sequence[Part]) -> pd.DataFrame:
+    frames = (store.read_frame(part["path"]).assign(**part) for part in parts)
+    return _stack(frames, "model dataset id detector score")
+
+
+def _judged(part: Part) -> pd.DataFrame:
+    quality = store.read_frame(part["quality_path"])
+    return quality.assign(wrong=quality["quality"] < part["threshold"])
+
+
+def labels(parts: Sequence[Part]) -> pd.DataFrame:
+    frames = (_judged(part).assign(**part) for part in parts)
+    return _stack(frames, "model dataset id label quality wrong")
+
+
+def sweeps(parts: Sequence[Part]) -> pd.DataFrame:
+    """Each run brings its own labels: in 16 bits, another batch can flip the odd greedy answer."""
+    frames = (
+        store.read_frame(part["path"]).merge(_judged(part), on="id").assign(**part)
+        for part in parts
+    )
+    return _stack(frames, "model dataset axis setting id detector score label wrong")
+
+
+def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
+    """What a detector takes per question, in counts that do not depend on the machine."""
+    tokens = facts.groupby(["model", "dataset"])[["greedy_tokens", "tree_tokens"]].mean()
+    rows = []
+    for part in parts:
+        decoded = tokens["tree_tokens" if part["sampled"] else "greedy_tokens"]
+        inputs = [np.mean([o.inputs for o in read_origins(shards)]) for shards in part["signals"]]
+        rows.append(
+            {name: part[name] for name in ("model", "dataset", "detector")}
+            | {
+                "decoded_tokens": decoded[part["model"], part["dataset"]],
+                "helper_inputs": sum(inputs),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def models(parts: Sequence[Part]) -> pd.DataFrame:
+    return pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)

@@ -1,0 +1,118 @@
+"""provenance.json: what ran, on what, and for how long. It holds no user name, token or full path."""
+
+import csv
+import platform
+import subprocess
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from pathlib import Path, PurePath
+from typing import Any
+
+from secondguess import __version__, store
+from secondguess.data.builtin import BENCHMARKS
+from secondguess.jobspec import ModelSpec
+from secondguess.planning.plan import WORK, Plan, Run
+from secondguess.records import Origin
+from secondguess.shards import read_origins
+
+_PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "datasets", "snakemake")
+
+
+def without_paths(value: Any) -> Any:
+    """Cut every path that leaves the working folder down to its last part."""
+    if isinstance(value, Mapping):
+        return {without_paths(name): without_paths(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [without_paths(item) for item in value]
+    if isinstance(value, str) and value.startswith(("/", "~", "../")):
+        return PurePath(value).name
+    return value
+
+
+def _commit(checkout: str) -> str | None:
+    if not Path(checkout, ".git").exists():
+        return None
+
+    def git(*words: str) -> str:
+        command = ["git", "-C", checkout, *words]
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+    try:
+        edited = git("status", "--porcelain", "--", "src", "workflow", "Snakefile")
+        return git("rev-parse", "HEAD") + ("-edited" if edited else "")
+    except FileNotFoundError:  # no git on this machine
+        return None
+
+
+def _data(plan: Plan, run: Run) -> dict[str, Any]:
+    spec = plan.selections[run.selection]
+    count = int(run.ranges[-1].partition("-")[2])
+    if spec.path:
+        kind = {None: "the file", "demo": "the bundled"}.get(spec.builtin, "the local copy")
+        revision = run.selection.partition("_")[2]  # the digest of the chosen questions
+        return {
+            "source": f"{kind} {Path(spec.path).name}",
+            "revision": revision,
+            "questions": count,
+        }
+    benchmark = BENCHMARKS[str(spec.builtin)]
+    record = Path(WORK, "datasets", f"{spec.builtin}.json")
+    return {
+        "source": f"the Hub: {benchmark.repository}, {benchmark.subset}, {benchmark.split}",
+        "revision": store.read_json(record)["revision"] if record.exists() else None,
+        "questions": count,
+    }
+
+
+def _seconds(outputs: Sequence[str]) -> float:
+    """The wall time of the jobs that made these files. A benchmark is named after its output."""
+    total = 0.0
+    for output in set(outputs):
+        name = Path(output).relative_to(WORK) if output.startswith(f"{WORK}/") else Path(output)
+        benchmark = Path(WORK, "benchmarks", name).with_suffix(".tsv")
+        if benchmark.exists():
+            rows = csv.DictReader(benchmark.read_text().splitlines(), delimiter="\t")
+            total += sum(float(row["s"]) for row in rows)
+    return round(total, 1)
+
+
+def provenance(plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str) -> dict[str, Any]:
+    """`stages` maps each stage's name to the files that it made."""
+    used: list[tuple[ModelSpec, list[Origin]]] = [
+        (plan.generations[run.generation].model, read_origins(run.shards))
+        for run in plan.runs.values()
+    ]
+    for shard in stages["semantics"]:
+        used.append((plan.signals[Path(shard).parts[-3]].helper, read_origins([shard])))
+    origins: dict[str, list[Origin]] = {}
+    for spec, found in used:
+        origins.setdefault(spec.source, []).extend(found)
+
+    # From the rows themselves: a shard may be older than the download's record.
+    models = {
+        source: {
+            "revisions": sorted({origin.revision for origin in found}),
+            "dtypes": sorted({origin.dtype for origin in found}),
+            "packages": sorted({origin.packages for origin in found}),
+            "computing_seconds": round(sum(origin.seconds for origin in found), 1),
+        }
+        for source, found in origins.items()
+    }
+    for encoder in plan.encoders.values():
+        record = Path(plan.record_of(encoder))
+        revisions = [store.read_json(record)["revision"]] if record.exists() else []
+        models.setdefault(encoder.source, {"revisions": revisions, "dtypes": [encoder.dtype]})
+
+    result: dict[str, Any] = without_paths(
+        {
+            "config": plan.study.model_dump(),
+            "models": models,
+            "data": {run.dataset: _data(plan, run) for run in plan.main},
+            "packages": {"secondguess": __version__, "python": platform.python_version()}
+            | {name: version(name) for name in _PACKAGES},
+            "git_commit": _commit(checkout),
+            "hardware": sorted({origin.hardware for found in origins.values() for origin in found}),
+            "seconds_per_stage": {stage: _seconds(outputs) for stage, outputs in stages.items()},
+        }
+    )
+    return result

@@ -1,0 +1,120 @@
+rule compute_auroc:
+    input:
+        **result_files("scores.parquet", "labels.parquet"),
+    output:
+        metrics=report(
+            f"{RESULTS}/metrics.csv",
+            caption="../report/metrics.rst",
+            category="Numbers",
+        ),
+        comparisons=f"{RESULTS}/comparisons.csv",
+        ranking=f"{RESULTS}/ranking.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/metrics.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/metrics.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/compute_auroc.py"
+
+
+rule compute_correlations:
+    input:
+        **result_files("scores.parquet", "labels.parquet"),
+    output:
+        correlations=f"{RESULTS}/correlations.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/correlations.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/correlations.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/compute_correlations.py"
+
+
+rule find_thresholds:
+    input:
+        **result_files("scores.parquet", "labels.parquet"),
+    output:
+        thresholds=f"{RESULTS}/thresholds.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/thresholds.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/thresholds.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/find_thresholds.py"
+
+
+rule evaluate_sweeps:
+    input:
+        **result_files("scores.parquet", "labels.parquet", "sweeps.parquet"),
+    output:
+        sweep_metrics=f"{RESULTS}/sweep_metrics.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/sweep_metrics.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/sweep_metrics.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/evaluate_sweeps.py"
+
+
+rule judge_claims:
+    input:
+        **result_files("scores.parquet", "labels.parquet", "sweeps.parquet", "models.csv"),
+    output:
+        paper_claims=f"{RESULTS}/paper_claims.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/paper_claims.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/paper_claims.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/judge_claims.py"
+
+
+rule compare_published:
+    input:
+        **result_files("metrics.csv", "sweep_metrics.csv"),
+        table3=f"{workflow.basedir}/config/published/aic_table3.csv",
+        table4=f"{workflow.basedir}/config/published/aic_table4.csv",
+    output:
+        published=f"{RESULTS}/published.csv",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("evaluation", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/published.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/published.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/compare_published.py"

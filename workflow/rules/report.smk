@@ -1,0 +1,139 @@
+EVALUATION = result_files(
+    "metrics.csv",
+    "comparisons.csv",
+    "ranking.csv",
+    "correlations.csv",
+    "thresholds.csv",
+    "sweep_metrics.csv",
+    "paper_claims.csv",
+    "published.csv",
+)
+TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
+PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
+STAGES = {
+    "generation": [shard for run in plan.runs.values() for shard in run.shards],
+    "semantics": files_of(parts.costs),
+    "detectors": [part["path"] for part in parts.scores + parts.sweeps],
+    "labels": [part["quality_path"] for part in parts.labels + parts.sweeps],
+    "evaluation": list(EVALUATION.values()),
+    "rendering": [*TABLES, *PICTURES],
+}
+
+
+rule render_tables:
+    input:
+        **EVALUATION,
+        **result_files("costs.csv"),
+    output:
+        tables=report(TABLES, caption="../report/table.rst", category="Tables"),
+        text=f"{FIGURES}/table3.txt",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("report", "outline.py"),
+    log:
+        f"{LOGS}/{FIGURES}/table3.log",
+    benchmark:
+        f"{BENCHMARKS}/{FIGURES}/table3.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/render_tables.py"
+
+
+rule render_figure:
+    input:
+        **EVALUATION,
+        **result_files("scores.parquet", "labels.parquet"),
+    output:
+        pdf=f"{FIGURES}/{{figure}}.pdf",
+        png=report(
+            f"{FIGURES}/{{figure}}.png",
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("report", "outline.py"),
+    wildcard_constraints:
+        figure="|".join(outline.figures),
+    log:
+        f"{LOGS}/{FIGURES}/{{figure}}.log",
+    benchmark:
+        f"{BENCHMARKS}/{FIGURES}/{{figure}}.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/render_figure.py"
+
+
+rule render_paper:
+    input:
+        TABLES,
+        [f"{FIGURES}/{name}.pdf" for name in outline.figures],
+    output:
+        paper=f"{FIGURES}/paper.tex",
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("report", "outline.py"),
+    log:
+        f"{LOGS}/{FIGURES}/paper.log",
+    benchmark:
+        f"{BENCHMARKS}/{FIGURES}/paper.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/render_paper.py"
+
+
+rule record_provenance:
+    input:
+        *STAGES.values(),
+    output:
+        provenance=f"{RESULTS}/provenance.json",
+    params:
+        stages=STAGES,
+        study=digest(study.model_dump()),
+        checkout=lambda wildcards, threads: workflow.basedir,
+        code=code_of("study/provenance.py"),
+    log:
+        f"{LOGS}/{RESULTS}/provenance.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/provenance.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/record_provenance.py"
+
+
+rule render_report:
+    input:
+        **EVALUATION,
+        **result_files(
+            "answers.parquet",
+            "answer_stats.parquet",
+            "scores.parquet",
+            "labels.parquet",
+            "costs.csv",
+            "provenance.json",
+        ),
+        pictures=PICTURES,
+    output:
+        page=report(
+            f"{RESULTS}/report.html", caption="../report/page.rst", category="Report"
+        ),
+    params:
+        outline=outline.model_dump_json(),
+        code=code_of("report", "outline.py"),
+    log:
+        f"{LOGS}/{RESULTS}/report.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/report.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/render_report.py"

@@ -1,0 +1,99 @@
+rule collect_answers:
+    """`answers.parquet` is never committed, so a fresh clone computes everything again."""
+    input:
+        files_of(parts.answers),
+    output:
+        answers=f"{RESULTS}/answers.parquet",
+        answer_stats=f"{RESULTS}/answer_stats.parquet",
+    params:
+        parts=parts.answers,
+        samples=study.sampling.samples,
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/answers.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/answers.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_answers.py"
+
+
+rule collect_scores:
+    input:
+        files_of(parts.scores),
+    output:
+        scores=f"{RESULTS}/scores.parquet",
+    params:
+        parts=parts.scores,
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/scores.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/scores.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_scores.py"
+
+
+rule collect_labels:
+    input:
+        files_of(parts.labels),
+    output:
+        labels=f"{RESULTS}/labels.parquet",
+    params:
+        parts=parts.labels,
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/labels.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/labels.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_labels.py"
+
+
+rule collect_sweeps:
+    input:
+        files_of(parts.sweeps),
+    output:
+        sweeps=f"{RESULTS}/sweeps.parquet",
+    params:
+        parts=parts.sweeps,
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/sweeps.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/sweeps.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_sweeps.py"
+
+
+rule collect_costs:
+    input:
+        files_of([parts.costs, parts.models]),
+        answer_stats=rules.collect_answers.output.answer_stats,
+    output:
+        costs=f"{RESULTS}/costs.csv",
+        models=f"{RESULTS}/models.csv",
+    params:
+        parts=parts.costs,
+        models=parts.models,
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/costs.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/costs.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_costs.py"

@@ -1,0 +1,9 @@
+from secondguess import store
+from secondguess.evaluation.published import published_frame
+from secondguess.job import job
+from secondguess.outline import Outline
+
+with job(snakemake):
+    outline = Outline.model_validate_json(snakemake.params.outline)
+    frames = {name: store.read_frame(path) for name, path in snakemake.input.items()}
+    store.write_frame(snakemake.output.published, published_frame(outline, **frames))

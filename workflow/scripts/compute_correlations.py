@@ -1,0 +1,10 @@
+from secondguess import store
+from secondguess.evaluation.cells import read_cells
+from secondguess.evaluation.correlation import correlations_frame
+from secondguess.job import job
+from secondguess.outline import Outline
+
+with job(snakemake):
+    outline = Outline.model_validate_json(snakemake.params.outline)
+    cells = read_cells(outline, snakemake.input.scores, snakemake.input.labels)
+    store.write_frame(snakemake.output.correlations, correlations_frame(outline, cells))

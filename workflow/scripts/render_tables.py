@@ -1,0 +1,12 @@
+from secondguess import store
+from secondguess.job import job
+from secondguess.outline import Outline
+from secondguess.report import latex, tables
+from secondguess.report.results import Results
+from secondguess.report.table import as_text
+
+with job(snakemake):
+    results = Results(Outline.model_validate_json(snakemake.params.outline), snakemake.input)
+    for name, path in zip(results.outline.tables, snakemake.output.tables, strict=True):
+        store.write_text(path, latex.table_file(results, name))
+    store.write_text(snakemake.output.text, as_text(tables.table3(results)))
