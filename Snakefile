@@ -30,5 +30,21 @@ rule all:
     default_target: True
 
 
+rule download:
+    """Only what needs the network. `all` includes it."""
+    input:
+        [plan.record_of(model) for model in plan.downloads.values()],
+        [
+            f"{WORK}/datasets/{spec.builtin}.parquet"
+            for spec in plan.selections.values()
+            if not spec.path
+        ],
+    localrule: True
+
+
+onstart:
+    require_an_environment()
+
+
 onsuccess:
     print_summary()

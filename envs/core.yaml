@@ -1,1 +1,51 @@
-name: x
+# Written by envs/pin.py.
+channels: [conda-forge]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - absl-py==2.5.1
+      - annotated-types==0.8.0
+      - anyio==4.16.0
+      - click==8.5.1
+      - cloudpickle==3.1.3
+      - contourpy==1.3.3
+      - cycler==0.12.1
+      - datasets==5.2.0
+      - defusedxml==0.7.1
+      - dill==0.4.1
+      - filelock==4.7.0
+      - fonttools==4.69.1
+      - fsspec==2026.9.0
+      - h11==0.16.0
+      - hf-xet==1.8.2
+      - httpcore2==2.18.2
+      - httpx2==2.18.2
+      - huggingface-hub==2.8.0
+      - idna==3.22
+      - jinja2==3.1.6
+      - joblib==1.6.0
+      - kiwisolver==1.5.1
+      - markupsafe==3.0.4
+      - matplotlib==3.11.2
+      - multiprocess==0.70.19
+      - nltk==3.10.4
+      - numpy==2.4.6
+      - packaging==25.0
+      - pandas==3.1.2
+      - pillow==13.0.0
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - pydantic-core==2.50.5
+      - pyparsing==3.3.4
+      - python-dateutil==4.0.0
+      - pyyaml==6.0.5
+      - regex==2026.12.23
+      - rouge-score==0.1.2
+      - six==1.17.0
+      - tqdm==4.70.2
+      - truststore==0.10.5
+      - typing-extensions==4.16.0
+      - typing-inspection==0.4.5
+      - tzdata==2026.6
+      - xxhash==4.1.0

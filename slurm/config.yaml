@@ -1,7 +1,7 @@
 # `snakemake --cores all --profile slurm`. docs/cluster.md explains it.
 __use_yte__: true
 __definitions__:
-  - import os
+  - import os, shutil
 
 # YOUR SITE. Fill in the second argument, or export the variable. Empty leaves it to SLURM.
 __variables__:
@@ -12,7 +12,9 @@ __variables__:
 
 executor: slurm
 jobs: 20
-software-deployment-method: conda
+# Without conda, jobs run in the environment that Snakemake runs in, such as .venv.
+?if shutil.which("conda"):
+  software-deployment-method: conda
 retries: 2  # each doubles a job's memory and time
 rerun-incomplete: true
 latency-wait: 60

@@ -1,5 +1,7 @@
 import os
 import sys
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
@@ -113,6 +115,14 @@ def generation_shard(wildcards):
 def result_files(*names):
     """Named inputs from `results/<name>/`."""
     return {name.partition(".")[0]: f"{RESULTS}/{name}" for name in names}
+
+
+def require_an_environment():
+    if not workflow.deployment_settings.deployment_method and not find_spec("pyarrow"):
+        raise WorkflowError(
+            "The jobs have no environment to run in. Either put `conda` on the PATH and use "
+            "`--profile slurm` or `--sdm conda`, or run `make install` and use .venv/bin/snakemake."
+        )
 
 
 def print_summary():

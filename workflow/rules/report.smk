@@ -97,6 +97,7 @@ rule record_provenance:
         stages=STAGES,
         study=digest(study.model_dump()),
         checkout=lambda wildcards, threads: workflow.basedir,
+        launcher=version("snakemake"),
         code=code_of("study/provenance.py"),
     log:
         f"{LOGS}/{RESULTS}/provenance.log",

@@ -4,5 +4,6 @@ from secondguess.planning.plan import Plan
 from secondguess.study.provenance import provenance
 
 with job(snakemake):
-    record = provenance(Plan(snakemake.config), snakemake.params.stages, snakemake.params.checkout)
+    params = snakemake.params
+    record = provenance(Plan(snakemake.config), params.stages, params.checkout, params.launcher)
     store.write_json(snakemake.output.provenance, record)

@@ -22,7 +22,7 @@ def _parameters(record: str) -> int:
 def memory_mb(record: str, model: ModelSpec, questions: int, attempt: int) -> int:
     """The weights twice, as read and as placed, then the caches and the shard's records."""
     weights = _parameters(record) * (2 if model.dtype.endswith("16") else 4) / 1e6
-    return math.ceil(min(2 * weights, weights + 8000) + 3000 + 2 * questions) << (attempt - 1)
+    return math.ceil(min(2 * weights, weights + 8000) + 5000 + 2 * questions) << (attempt - 1)
 
 
 def minutes(record: str, model: ModelSpec, tokens: int, attempt: int) -> int:

@@ -15,7 +15,7 @@ from secondguess.planning.plan import WORK, Plan, Run
 from secondguess.records import Origin
 from secondguess.shards import read_origins
 
-_PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "datasets", "snakemake")
+_PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "datasets")
 
 
 def without_paths(value: Any) -> Any:
@@ -76,7 +76,9 @@ def _seconds(outputs: Sequence[str]) -> float:
     return round(total, 1)
 
 
-def provenance(plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str) -> dict[str, Any]:
+def provenance(
+    plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str, snakemake_version: str
+) -> dict[str, Any]:
     """`stages` maps each stage's name to the files that it made."""
     used: list[tuple[ModelSpec, list[Origin]]] = [
         (plan.generations[run.generation].model, read_origins(run.shards))
@@ -109,6 +111,7 @@ def provenance(plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str) -
             "models": models,
             "data": {run.dataset: _data(plan, run) for run in plan.main},
             "packages": {"secondguess": __version__, "python": platform.python_version()}
+            | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},
             "git_commit": _commit(checkout),
             "hardware": sorted({origin.hardware for found in origins.values() for origin in found}),

@@ -1,0 +1,60 @@
+"""Write the pins that pip and conda share, from the versions installed in this environment.
+
+To upgrade: `.venv/bin/pip install -U PACKAGE`, then `.venv/bin/python envs/pin.py`.
+"""
+
+import tomllib
+from collections.abc import Iterable
+from importlib.metadata import PackageNotFoundError, requires, version
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+HERE = Path(__file__).parent
+_MODELS = {"accelerate", "sentence-transformers", "torch", "transformers"}
+_NOTE = "# Written by envs/pin.py."
+
+
+def pins(names: Iterable[str]) -> list[str]:
+    """The packages and all that they need. torch itself pins its CUDA libraries."""
+    found: dict[str, str] = {}
+    waiting = [*names]
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name in found or name.startswith(("nvidia-", "cuda-", "triton")):
+            continue
+        try:
+            found[name] = version(name).partition("+")[0]  # without `+cpu`: any build will do
+        except PackageNotFoundError:
+            raise SystemExit(f"{name} is not installed. Run `make install` first.") from None
+        needs = map(Requirement, requires(name) or [])
+        waiting += [n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""})]
+    return [f"{name}=={number}" for name, number in sorted(found.items())]
+
+
+def conda_environment(names: Iterable[str]) -> str:
+    # The packages come from PyPI, whose torch for Linux is a CUDA build even on a login node
+    # without a card. conda-forge would choose a CPU build there.
+    head = [
+        _NOTE,
+        "channels: [conda-forge]",
+        "dependencies:",
+        "  - python=3.11",
+        "  - pip",
+        "  - pip:",
+    ]
+    return "\n".join([*head, *(f"      - {pin}" for pin in pins(names)), ""])
+
+
+def main() -> None:
+    project = tomllib.loads((HERE.parent / "pyproject.toml").read_text())["project"]
+    extras = [name for names in project["optional-dependencies"].values() for name in names]
+    direct = set(project["dependencies"])
+    (HERE / "pins.txt").write_text("\n".join([_NOTE, *pins([*direct, *extras]), ""]))
+    (HERE / "core.yaml").write_text(conda_environment(direct - _MODELS - {"snakemake"}))
+    (HERE / "model.yaml").write_text(conda_environment({*_MODELS, "pyarrow", "pydantic"}))
+
+
+if __name__ == "__main__":
+    main()
