@@ -75,7 +75,8 @@ class Checkout:
 
     def start(self, *words, prefix=(), env=None, default_study=False, **changes):
         (self.folder / "study.yaml").write_text(yaml.safe_dump(self.study | changes))
-        command = [*prefix, self.snakemake, *words, "--cores", "all"]
+        command = [*prefix, self.snakemake, *words]
+        command += [] if "--cores" in words else ["--cores", "all"]
         command += [] if default_study else ["--configfile", "study.yaml"]
         clean = {key: value for key, value in os.environ.items() if "SECONDGUESS" not in key}
         return subprocess.Popen(

@@ -8,6 +8,11 @@ class UserError(Exception):
     """A fault that the user can mend. The message names the cause and the remedy."""
 
 
+def first_line(error: Exception) -> str:
+    """Of a library's error, for quoting in ours."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
     """Word the message for a misspelt name, with the nearest valid one."""
     choices = sorted(valid)

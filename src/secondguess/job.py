@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,8 @@ def visible_cards() -> list[str]:
         query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
         found = subprocess.run(query, capture_output=True, text=True, check=False)
         listed = "" if found.returncode else found.stdout
-    return [card for card in (listed or "").replace(",", " ").split() if not card.startswith("-")]
+    cards = (listed or "").replace(",", " ").split()
+    return list(takewhile(lambda card: not card.startswith("-"), cards))  # as CUDA reads it
 
 
 @contextmanager
@@ -50,16 +52,20 @@ def claim_cards(cards: list[str], count: int) -> Iterator[list[str]]:
         time.sleep(10)
 
 
-@contextmanager
-def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
-    """Enter this before importing torch or a Hub library: they read the environment once."""
-    record = logging.FileHandler(snakemake.log[0], mode="w", encoding="utf-8")
+def _start_logging(path: str) -> None:
+    record = logging.FileHandler(path, mode="w", encoding="utf-8")
     log.addHandler(record)
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
     logging.captureWarnings(True)
     logging.getLogger("py.warnings").addHandler(record)
+
+
+@contextmanager
+def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
+    """Enter this before importing torch or a Hub library: they read the environment once."""
+    _start_logging(snakemake.log[0])
 
     # On a cluster, `--cores all` caps `threads` at the login node's core count.
     remote = snakemake.resources.get("cpus_per_task") and os.environ.get("SLURM_CPUS_PER_TASK")
@@ -78,7 +84,7 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
         try:
             yield
         except UserError as error:
-            log.error("\nError: %s\n", error)  # noqa: TRY400
+            log.error("\nError: %s\n", error)
             sys.exit(1)
         except Exception:
             log.exception("The job failed unexpectedly. Finished work is kept.")

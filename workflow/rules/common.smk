@@ -32,6 +32,7 @@ RESULTS = f"results/{study.name}"
 FIGURES = f"paper_figures/{study.name}"
 LOGS = f"{WORK}/logs"
 BENCHMARKS = f"{WORK}/benchmarks"
+PUBLISHED = f"{workflow.basedir}/config/published"
 CORE_ENV = f"{workflow.basedir}/envs/core.yaml"
 MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
 # A cluster executor needs `jobs`, which Snakemake calls nodes.
@@ -55,12 +56,16 @@ if ONE_MACHINE:
             workflow.register_resource(name, amount)
 
 
+def untracked(value):
+    """A parameter that triggers no rerun: Snakemake does not track a function of `threads`."""
+    return lambda wildcards, threads: value
+
+
 def keyed(specs, wildcard):
-    """A job's spec as a parameter that triggers no rerun.
+    """A job's spec, likewise untracked.
 
     The output's path already holds all that determines it. The rest, such as a folder's place or
-    the batch size, may differ between studies that share the output. Snakemake does not track
-    a parameter function that takes `threads`.
+    the batch size, may differ between studies that share the output.
     """
     return lambda wildcards, threads: specs[wildcards[wildcard]].model_dump_json()
 

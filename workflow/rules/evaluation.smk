@@ -102,13 +102,12 @@ rule judge_claims:
 rule compare_published:
     input:
         **result_files("metrics.csv", "sweep_metrics.csv"),
-        table3=f"{workflow.basedir}/config/published/aic_table3.csv",
-        table4=f"{workflow.basedir}/config/published/aic_table4.csv",
     output:
         published=f"{RESULTS}/published.csv",
     params:
         outline=outline.model_dump_json(),
-        code=code_of("evaluation", "outline.py"),
+        folder=untracked(PUBLISHED),
+        code=code_of("evaluation", "outline.py", PUBLISHED),
     log:
         f"{LOGS}/{RESULTS}/published.log",
     benchmark:

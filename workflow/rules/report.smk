@@ -96,7 +96,7 @@ rule record_provenance:
     params:
         stages=STAGES,
         study=digest(study.model_dump()),
-        checkout=lambda wildcards, threads: workflow.basedir,
+        checkout=untracked(workflow.basedir),
         launcher=version("snakemake"),
         code=code_of("study/provenance.py"),
     log:

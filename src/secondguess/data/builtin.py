@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from secondguess.errors import UserError
+from secondguess.errors import UserError, first_line
 from secondguess.records import Question
 
 DEMO_FILE = Path(__file__).with_name("demo.jsonl")
@@ -61,7 +61,7 @@ def download(benchmark: Benchmark) -> tuple[list[Question], str]:
     except Exception as error:  # three libraries' errors, all with the same remedy
         raise UserError(
             f"Could not download {benchmark.repository} ({benchmark.subset}): "
-            f"{str(error).splitlines()[0]}\nRun on a machine that reaches the Hugging Face Hub, or "
+            f"{first_line(error)}\nRun on a machine that reaches the Hugging Face Hub, or "
             "set `data_dir` or SECONDGUESS_DATA_DIR to a folder of local copies."
         ) from None
     if len(rows) != benchmark.rows:

@@ -28,6 +28,7 @@ EXAMPLES = (
 )
 
 _SLOT = "\ue000question\ue000"
+_TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _TEMPLATE_DATE = date(2024, 7, 26)  # what Llama 3.1's template prints by default
 
 
@@ -79,6 +80,9 @@ class Prompter:
             [{"role": role, "content": content} for role, content in turns],
             tokenize=False,
             add_generation_prompt=True,
-            strftime_now=_TEMPLATE_DATE.strftime,
+            chat_template=_TODAY.sub(
+                lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
+                self.tokenizer.get_chat_template(),
+            ),
         )
         return text

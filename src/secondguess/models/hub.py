@@ -13,7 +13,7 @@ from huggingface_hub.errors import (
     RevisionNotFoundError,
 )
 
-from secondguess.errors import UserError
+from secondguess.errors import UserError, first_line
 from secondguess.jobspec import ModelSpec
 
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
@@ -49,7 +49,7 @@ def _fetch(spec: ModelSpec) -> Path:
     try:
         info = HfApi().model_info(name, revision=spec.revision)
         files = needed_files([file.rfilename for file in info.siblings or []])
-        return Path(snapshot_download(name, revision=info.sha, allow_patterns=files))
+        return Path(snapshot_download(name, revision=spec.revision, allow_patterns=files))
     except GatedRepoError:
         raise UserError(
             f"The model {name} is gated. Accept its terms at https://huggingface.co/{name}, then "
@@ -69,7 +69,7 @@ def _fetch(spec: ModelSpec) -> Path:
         if folder := _cached(name, spec.revision):
             return folder
         raise UserError(
-            f"Could not download {name}: {str(error).splitlines()[0]}\nRun the same command on a "
+            f"Could not download {name}: {first_line(error)}\nRun the same command on a "
             "machine with network access and free disk space, or name a local folder."
         ) from None
 

@@ -11,7 +11,7 @@ import torch
 import transformers
 from safetensors import SafetensorError
 
-from secondguess.errors import UserError
+from secondguess.errors import UserError, first_line
 from secondguess.jobspec import ModelSpec
 from secondguess.models import hardware
 from secondguess.models.hub import locate
@@ -34,7 +34,7 @@ def _from_pretrained(
         ) from None
     except (OSError, ValueError, SafetensorError) as error:
         raise UserError(
-            f"Could not load {spec.source}: {str(error).splitlines()[0]}\nCheck that it is the "
+            f"Could not load {spec.source}: {first_line(error)}\nCheck that it is the "
             "right kind of model for its place in the study, and that its files are whole."
         ) from None
 

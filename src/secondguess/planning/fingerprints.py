@@ -34,6 +34,6 @@ def code_of(*parts: str) -> str:
     for part in parts:
         root = _PACKAGE / part
         for file in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            if file.suffix in {".py", ".jinja"}:
+            if file.suffix in {".py", ".jinja", ".csv"}:
                 hashed.update(file.read_bytes())
     return hashed.hexdigest()[:16]

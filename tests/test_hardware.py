@@ -1,0 +1,75 @@
+"""Sharing one machine's cards, cores and memory between jobs."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+import torch
+from conftest import SCORES
+
+from secondguess import job as job_module
+from secondguess.errors import UserError
+from secondguess.job import claim_cards, job, visible_cards
+from secondguess.models.hardware import pick_device, pick_dtype
+
+
+def test_cuda_visible_devices_decides_which_cards_there_are(monkeypatch):
+    for listed, cards in (("2,5", ["2", "5"]), ("", []), ("-1", []), ("3,-1,4", ["3"])):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", listed)
+        assert visible_cards() == cards
+
+
+def test_jobs_never_share_a_card(monkeypatch, tmp_path):
+    def no_waiting(_):
+        raise TimeoutError
+
+    monkeypatch.setattr(job_module.tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(job_module.time, "sleep", no_waiting)
+    cards = ["2", "5", "7"]
+    with claim_cards(cards, 1) as first, claim_cards(cards, 2) as second:
+        assert (first, second) == (["2"], ["5", "7"])
+        with pytest.raises(TimeoutError), claim_cards(cards, 1):
+            pass
+    with claim_cards(cards, 3) as freed:
+        assert freed == cards
+
+
+def test_a_cluster_job_keeps_slurms_card_and_cores_and_is_offline(monkeypatch, tmp_path):
+    environment = {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_CPUS_PER_TASK": "8"}
+    monkeypatch.setattr(job_module.os, "environ", environment)
+    monkeypatch.setattr(job_module, "_start_logging", lambda path: None)
+    with job(SimpleNamespace(log=["x"], threads=2, resources={"gpu": 1, "cpus_per_task": 8})):
+        assert (environment["CUDA_VISIBLE_DEVICES"], environment["OMP_NUM_THREADS"]) == ("0,1", "8")
+        assert environment["HF_HUB_OFFLINE"] == "1"
+
+
+def test_parallel_local_jobs_get_a_card_each(checkout):
+    output = checkout.run(SCORES, env={"CUDA_VISIBLE_DEVICES": "61,62"})
+    logs = (checkout.folder / "results/work/logs/generation").rglob("*.log")
+    cards = [re.search(r"Running on GPU (.*)\.", log.read_text())[1] for log in logs]
+    assert re.search(r"Provided resources: mem_mb=\d+.*gpu=2", output)
+    assert sorted(cards) == ["61", "62"]
+
+
+def test_without_a_card_a_model_job_takes_the_cores_and_declares_its_memory(checkout):
+    checkout.run("download", env={"CUDA_VISIBLE_DEVICES": ""})
+    output = checkout.run(SCORES, "--dry-run", "--cores", "4", env={"CUDA_VISIBLE_DEVICES": ""})
+    assert re.search(
+        r"rule sample_answers:\n(.+\n)*? +threads: 4\n +resources: .*mem_mb=\d+", output
+    )
+    assert "gpu=" not in output
+
+
+@pytest.mark.parametrize(("native", "expected"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_auto_is_bfloat16_only_where_it_is_native(monkeypatch, native, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    assert pick_dtype("auto", torch.device("cpu")) == expected
+    assert pick_dtype("float16", torch.device("cpu")) == torch.float16
+
+
+def test_cuda_is_picked_if_present_and_refused_if_absent(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert (pick_device().type, pick_device("cpu").type) == ("cuda", "cpu")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(UserError, match="sees no GPU"):
+        pick_device("cuda")

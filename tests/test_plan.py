@@ -1,0 +1,148 @@
+"""The config's checks, and what the keys do and do not depend on."""
+
+import pytest
+import yaml
+from conftest import ROOT
+
+from secondguess.errors import UserError
+from secondguess.jobspec import ModelSpec
+from secondguess.planning import resources
+from secondguess.planning.fingerprints import folder_fingerprint
+from secondguess.planning.outlining import outline_of
+from secondguess.planning.parts import Parts
+from secondguess.planning.plan import Plan
+
+STUDY = {"name": "mine", "models": ["owner/model"], "datasets": ["nq"], "limit": 600}
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
+
+
+def preset(name):
+    return Plan(yaml.safe_load((ROOT / f"config/{name}.yaml").read_text()))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"detecters": []}, "unknown key 'detecters'. Did you mean 'detectors'"),
+        (
+            {"sampling": {"temprature": 1}},
+            "sampling: unknown key 'temprature'. Did you mean 'temperature'",
+        ),
+        ({"detectors": ["ppl_aic"]}, "Did you mean 'ppl-aic'"),
+        (
+            {"detectors": [{"name": "aic", "layr": 3}]},
+            "unknown option 'layr'. Did you mean 'layer'",
+        ),
+        (
+            {"detectors": [{"name": "ppl-aic", "state": "first"}]},
+            "'last' or 'predicting', not 'first'",
+        ),
+        ({"detectors": ["aic", "aic"]}, "'aic' is listed 2 times.*`name` of its own"),
+        ({"labels": ["rogue"]}, "Did you mean 'rouge'"),
+        ({"labels": [{"name": "rouge", "threshold": 50}]}, r"labels\[1\].threshold: .* 1, not 50"),
+        ({"datasets": ["trivia_qa"]}, "Did you mean 'triviaqa'"),
+        ({"datasets": [{"name": "x", "path": "gone.csv"}]}, "Cannot read gone.csv: No such file"),
+        ({"datasets": [{"name": "nq", "offset": 4000}]}, "no questions left"),
+        ({"data_dir": "gone"}, "no folder gone"),
+        ({"models": ["./gone"]}, "neither a folder nor a Hub id"),
+        ({"models": []}, "models: .*at least 1"),
+        ({"helpers": {"nli": "/gone"}}, "neither a folder nor a Hub id"),
+        ({"sampling": {"temperature": 0}}, "sampling.temperature: .*greater than 0"),
+        ({"sampling": {"samples": 1}}, "needs `sampling.samples` of at least 2"),
+        ({"limit": -1}, "limit: .*greater than 0"),
+        ({"name": "../x"}, "it names a folder"),
+        ({"name": "work"}, "avoid 'work'"),
+        ({"sweeps": {"dataset": "nqq"}}, "Did you mean 'nq'"),
+    ],
+)
+def test_a_faulty_study_says_what_to_change(change, message):
+    with pytest.raises(UserError, match=message) as caught:
+        Plan(STUDY | change)
+    assert len(str(caught.value).splitlines()) <= 3
+
+
+def test_the_defaults_are_the_documented_ones():
+    study = Plan(STUDY).study
+    assert (study.seed, study.prompt.examples, study.shard_size) == (0, 4, 250)
+    assert list(study.sampling.model_dump().values()) == [9, 0.5, 5, 0.99, 1.2, 32]
+    assert len(study.detectors) == 13
+    assert [(label.name, label.cut) for label in study.labels] == [
+        ("rouge", 0.5),
+        ("semantic", 0.9),
+    ]
+
+
+def shards(**change):
+    return Plan(STUDY | change).main[0].shards
+
+
+def test_shards_are_row_ranges_keyed_by_what_determines_them():
+    assert [path.rpartition("/")[2] for path in shards()] == [
+        "0-250.parquet",
+        "250-500.parquet",
+        "500-600.parquet",
+    ]
+    assert shards(limit=10_000)[-1].endswith("/3500-3610.parquet")
+    assert shards(limit=1000)[:2] == shards()[:2]
+    placed = {"name": "x", "path": "owner/model", "device": "cuda", "gpus": 2, "batch_size": 3}
+    assert shards(name="other", models=[placed], detectors=["msp"], labels=["rouge"]) == shards()
+    assert shards(sampling={"temperature": "0.5", "top_k": "5"}) == shards()  # as from --config
+    for change in ({"seed": 1}, {"prompt": {"examples": 0}}, {"sampling": {"top_p": 1}}):
+        assert shards(**change) != shards()
+    for option in ({"dtype": "float32"}, {"revision": "v2"}):
+        assert shards(models=[{"name": "owner/model"} | option]) != shards()
+
+
+def test_only_temperature_and_top_k_sample_again():
+    plan = preset("config")
+    assert len(plan.runs) == 9 + 4 + 4
+    assert plan.generations[plan.swept.generation].sampling.samples == 25
+    assert {part["path"].split("/")[-2] for part in Parts(plan).sweeps[:2]} == {plan.swept.key}
+    assert outline_of(plan.study).departures == []
+
+
+def test_the_small_studies_share_their_generations():
+    small, scale = (
+        {shard for run in preset(name).main for shard in run.shards} for name in ("small", "scale")
+    )
+    assert small <= scale
+    assert {spec.signal for spec in preset("scale").signals.values()} == {"embeddings"}
+
+
+def test_a_coupled_detector_is_compared_with_the_base_that_has_its_options():
+    detectors = [
+        {"name": "eos", "method": "ppl", "include_eos": True},
+        "ppl",
+        {"name": "ppl-aic", "layer": 3},
+        {"name": "eos-aic", "method": "ppl-aic", "include_eos": True},
+        "energy-aic",
+    ]
+    outline = outline_of(Plan(STUDY | {"detectors": detectors}).study)
+    assert [detector.base for detector in outline.detectors] == [None, None, "ppl", "eos", None]
+
+
+def test_a_folder_is_known_by_its_content(tmp_path):
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(bytes(2**25))
+    before = folder_fingerprint(tmp_path)
+    weights.touch()
+    (tmp_path / "README.md").write_text("notes")
+    assert folder_fingerprint(tmp_path) == before
+    weights.write_bytes(bytes(2**24) + b"\1" * 2**17 + bytes(2**24 - 2**17))
+    assert folder_fingerprint(tmp_path) != before
+
+
+def test_memory_and_time_follow_the_model_and_the_shard_and_grow_on_retry(tmp_path):
+    small, large, model = tmp_path / "small", tmp_path / "large", ModelSpec(source="x")
+    small.write_text('{"parameters": 100000000}')
+    large.write_text('{"parameters": 14000000000}')
+    assert resources.memory_mb(large, model, 250, 1) > 56_000  # float32 weights
+    for estimate, amount in ((resources.memory_mb, 250), (resources.minutes, 10**6)):
+        base = estimate(large, model, amount, 1)
+        assert estimate(small, model, amount, 1) < base < estimate(large, model, 2 * amount, 1)
+        assert estimate(large, model, amount, 3) == 4 * base
