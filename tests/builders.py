@@ -21,7 +21,7 @@ def answer(text, probabilities, tokens=None, stop=0.5):
 
 
 def generation(answers, samples, states=None, logsumexp=None, top=None, top_tokens=None):
-    """`states` (M, d) are those of layer 1, the middle one of three, and predicting ones are doubled."""
+    """`states` (M, d) are the middle of three layers. The predicting states are twice those."""
     random = np.random.default_rng(0)
     states = random.normal(size=(len(answers), 4)) if states is None else np.array(states, float)
     layers = np.stack([random.normal(size=states.shape), states, random.normal(size=states.shape)])

@@ -28,7 +28,8 @@ def read(tmp_path, name, content):
         ("a.CSV", "\ufeffID;Question;Correct Answer\r\n007;Price, please?;3.50\r\nb;Größe?;NA"),
         (
             "a.csv",
-            'Question\n,,\nid, question, answer,\n007, "Price, please?", 3.50,\n,,\n\nb,Größe?,NA\n',
+            'Question\n,,\nid, question, answer,\n007, "Price, '
+            'please?", 3.50,\n,,\n\nb,Größe?,NA\n',
         ),
         ("a.csv", "sep=;\nanswer;notes;id;question\n3.50;x;007;Price, please?\nNA;;b;Größe?\n"),
         ("a.tsv", "id\tquestion\treferences\r007\tPrice, please?\t3.50\rb\tGröße?\tNA\r"),

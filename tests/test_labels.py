@@ -7,7 +7,7 @@ from secondguess.labels.semantic import best_cosines
 
 
 def test_ascii_text_scores_exactly_as_rouge_score_does():
-    words = "The runs running ran U.S.A. it's 1,000 co-op snake_case Cats cat was dying a 3.5 -- (x)".split()
+    words = "The runs running U.S.A. it's 1,000 co-op a_b Cats cat was dying 3.5 -- (x)".split()
     random, scorer = np.random.default_rng(0), RougeScorer(["rougeL"], use_stemmer=True)
     for _ in range(300):
         answer, reference = (

@@ -130,7 +130,7 @@ class Label(Settings):
 
 class Prompt(Settings):
     examples: Annotated[int, Field(ge=0, le=8)] = 4
-    """Worked examples before the question. The paper has 0; small models need 4 to answer briefly."""
+    """Worked examples before the question. The paper has 0; small models ramble without them."""
 
 
 class Sampling(Settings):

@@ -32,7 +32,7 @@ def visible_cards() -> list[str]:
 
 @contextmanager
 def claim_cards(cards: list[str], count: int) -> Iterator[list[str]]:
-    """Wait for `count` cards that no other job of this user holds. The locks end with the process."""
+    """Wait for `count` cards that no other job of this user holds. Locks end with the process."""
     folder = Path(tempfile.gettempdir()) / f"secondguess-cards-{os.getuid()}"
     folder.mkdir(exist_ok=True)
     while True:

@@ -41,7 +41,7 @@ class Estimate:
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against 0. Counting resamples could not go low enough for Holm's correction."""
+        """Two-sided, against 0. Counted resamples cannot go low enough for Holm's correction."""
         if not self.testable or math.isnan(self.value):
             return math.nan
         error = float(self._defined.std(ddof=1))

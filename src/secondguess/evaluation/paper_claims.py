@@ -51,7 +51,8 @@ def _gain(
 def coupling_helps(outline: Outline, aurocs: Aurocs, base: str, title: str) -> Claim:
     claim = Claim(
         f"Coupling with AIC helps {title}",
-        "Supported if the mean gain over models, datasets and labels has an interval above 0 and no "
+        "Supported if the mean gain over models, datasets "
+        "and labels has an interval above 0 and no "
         "single cell loses significantly. Contradicted if that interval is below 0.",
     )
     name = outline.named(f"{base}-aic")
@@ -106,12 +107,13 @@ def weak_correlation(found: list[Estimate]) -> Claim:
         return claim
     excesses = [Estimate(abs(r.value) - WEAK, r.resampled) for r in defined if abs(r.value) > WEAK]
     beyond = sum(excess.p_value / 2 < LEVEL / len(defined) for excess in excesses)
-    within = sum(-WEAK < r.interval[0] and r.interval[1] < WEAK for r in defined)
+    within = sum(r.interval[0] > -WEAK and r.interval[1] < WEAK for r in defined)
     values = [r.value for r in defined]
     return claim.judged(
         supported=within == len(defined),
         contradicted=beyond > 0,
-        numbers=f"r runs from {min(values):+.2f} to {max(values):+.2f}. Of {len(defined)}, {within} "
+        numbers=f"r runs from {min(values):+.2f} to {max(values):+.2f}. "
+        f"Of {len(defined)}, {within} "
         f"lie within the bound and {beyond} beyond it.",
     )
 
@@ -145,7 +147,8 @@ def samples_saturate(curve: Curve) -> Claim:
 def middle_layers_best(curve: Curve) -> Claim:
     claim = Claim(
         "Middle layers are best",
-        "The middle third of the layers minus the first third, and minus the last. Supported if both "
+        "The middle third of the layers minus the first third, "
+        "and minus the last. Supported if both "
         "intervals are above 0, contradicted if either is below.",
     )
     thirds = [[x for x in curve if i < 3 * x / max(*curve, 1) <= i + 1] for i in range(3)]
@@ -163,7 +166,8 @@ def middle_layers_best(curve: Curve) -> Claim:
 def setting_matters(curve: Curve, setting: str, *, claimed: bool) -> Claim:
     claim = Claim(
         f"{setting} {'matters' if claimed else 'does not matter'}",
-        "The highest setting minus the lowest. It matters if that is at least 1 point either way and "
+        "The highest setting minus the lowest. It matters if "
+        "that is at least 1 point either way and "
         "its interval excludes 0. It does not if the interval lies within 1 point of 0.",
     )
     if len(curve) < 2:

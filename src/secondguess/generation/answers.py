@@ -10,7 +10,7 @@ from secondguess.records import Answer
 
 
 def token_spans(tokenizer: Any, tokens: list[int], *, special: bool) -> tuple[str, list[list[int]]]:
-    """The decoded text and each token's [start, end) in it. One character's bytes share its span."""
+    """The decoded text and each token's [start, end) in it. A character's bytes share a span."""
 
     def decode(count: int) -> str:
         text: str = tokenizer.decode(

@@ -12,7 +12,7 @@ def best_cosines(
     references: Sequence[Sequence[str]],
     embed: Callable[[list[str]], Floats],
 ) -> list[float]:
-    """Each answer's cosine with its nearest reference, clipped to [0, 1]. An empty answer gets 0."""
+    """Each answer's cosine with its nearest reference, clipped to [0, 1]. An empty one gets 0."""
     groups = [[answer, *given] for answer, given in zip(answers, references, strict=True)]
     vectors = embed([text for group in groups for text in group]).astype(np.float64)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

@@ -48,7 +48,7 @@ def describe(device: torch.device) -> str:
 def in_batches(
     items: Sequence[Item], size: int, run: Callable[[Sequence[Item]], Sequence[Result]]
 ) -> Iterator[Result]:
-    """Yield `run`'s results batch by batch, halving the batch whenever the GPU's memory runs out."""
+    """Yield `run`'s results batch by batch, halving the batch whenever GPU memory runs out."""
     done = 0
     while done < len(items):
         batch = items[done : done + size]

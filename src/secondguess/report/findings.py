@@ -29,7 +29,10 @@ def advice(results: Results, model: str) -> Advice:
     ranked = results.rows("ranking", model=model)
     best = ranked.iloc[0]
     if pd.isna(best["value"]):
-        reason = "No dataset has five right and five wrong answers. Add questions, or change their difficulty."
+        reason = (
+            "No dataset has five right and five wrong answers. "
+            "Add questions, or change their difficulty."
+        )
         return Advice(name, "No detector can be recommended yet.", [reason])
 
     title = outline.title(best["detector"])
@@ -40,7 +43,8 @@ def advice(results: Results, model: str) -> Advice:
     )
     tied = list(ranked[ranked["tied_with_best"]]["detector"])
     details = [
-        f"{title} has the highest mean AUROC, {percent(best['value'])} (95% interval {interval(best)})."
+        f"{title} has the highest mean AUROC, {percent(best['value'])} "
+        f"(95% interval {interval(best)})."
     ]
     if len(tied) > 1:
         others = ", ".join(map(outline.title, tied[1:]))
@@ -52,7 +56,8 @@ def advice(results: Results, model: str) -> Advice:
     if cheapest != best["detector"]:
         value = percent(results.row("ranking", model=model, detector=cheapest)["value"])
         details.append(
-            f"The cheapest of those is {outline.title(cheapest)} ({value}): {_cost(costs.loc[cheapest])}."
+            f"The cheapest of those is {outline.title(cheapest)} "
+            f"({value}): {_cost(costs.loc[cheapest])}."
         )
     beats_chance = best["low"] > 0.5
     return Advice(
@@ -66,7 +71,10 @@ def _about_answers(results: Results, model: str, dataset: str) -> Iterator[str]:
         facts[c].sum() for c in ("truncated", "truncated_samples", "empty_samples")
     )
     if cut or cut_samples:
-        yield f"{cut} of {len(facts)} answers and {cut_samples} samples were cut off at max_new_tokens."
+        yield (
+            f"{cut} of {len(facts)} answers and {cut_samples} "
+            "samples were cut off at max_new_tokens."
+        )
     if empty:
         yield f"{empty} empty samples were left out of the scores."
 
@@ -80,7 +88,10 @@ def _about_scores(results: Results, model: str, dataset: str) -> Iterator[str]:
         counts = ", ".join(
             f"{title(str(name))} {n}" for name, n in undefined[undefined > 0].items()
         )
-        yield f"Undefined scores (an empty answer, or too few samples) rank as most uncertain: {counts}."
+        yield (
+            "Undefined scores (an empty answer, or too few "
+            f"samples) rank as most uncertain: {counts}."
+        )
     rankings: dict[bytes, list[str]] = {}
     for name, ranks in wide.rank(na_option="bottom").items():
         rankings.setdefault(ranks.to_numpy().tobytes(), []).append(title(str(name)))
@@ -102,9 +113,14 @@ def _about_labels(results: Results, model: str, dataset: str) -> Iterator[str]:
             yield f"{under}, {wrong} wrong of {count}: AUROC needs both right and wrong answers."
             continue
         if min(wrong, count - wrong) < FEW:
-            yield f"{under}, {wrong} wrong of {count}: with so few of one kind, intervals run narrow."
+            yield (
+                f"{under}, {wrong} wrong of {count}: with so few of one kind, intervals run narrow."
+            )
         if below := list(rows[rows["high"] < 0.5]["detector"]):
-            yield f"{under}, worse than chance (signs are never flipped): {', '.join(map(outline.title, below))}."
+            yield (
+                f"{under}, worse than chance (signs are never flipped): "
+                f"{', '.join(map(outline.title, below))}."
+            )
         if outline.named("length") in set(rows[rows["tied_with_best"]]["detector"]):
             yield f"{under}, the answer's length alone cannot be told from the best detector."
         leaders[label_title(label.name)] = outline.title(

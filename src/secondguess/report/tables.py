@@ -115,8 +115,10 @@ def ranking(results: Results) -> Table:
         sections.append(Section(outline.short(model), rows))
     caption = (
         "Mean AUROC in percent over the datasets and labels that have at least five right and five "
-        "wrong answers, with 95% intervals. † cannot be told from the best. Costs are per question: "
-        "the tokens that the model decodes, and the distinct texts or pairs that helper models read."
+        "wrong answers, with 95% intervals. † cannot be told "
+        "from the best. Costs are per question: "
+        "the tokens that the model decodes, and the distinct "
+        "texts or pairs that helper models read."
     )
     return Table(
         "Ranking and cost", caption, ["Detector", "AUROC", "Tokens", "Helper inputs"], sections
@@ -139,7 +141,8 @@ def table4(results: Results) -> Table:
     )
     return Table(
         "Label thresholds (the AIC paper's Table 4)",
-        f"AUROC in percent with 95% intervals, as the bar for a right answer rises. {_RANKS} {rules}.",
+        "AUROC in percent with 95% intervals, as the bar for "
+        f"a right answer rises. {_RANKS} {rules}.",
         ["Detector", *(f"{cut:g}" for _, cut in places)],
         [Section(results.place(*outline.swept[:2]), [*rows, [Cell("Wrong answers"), *counts]])],
         [(label_title(label), len(cuts)) for label, cuts in outline.thresholds.items()],
@@ -163,8 +166,10 @@ def thresholds(results: Results) -> Table:
         sections.append(Section(outline.short(model), rows))
     return Table(
         "The label-free threshold",
-        f"Answers whose {outline.title(outline.featured)} lies above the knee of its CDF are flagged. "
-        "Precision and recall are for wrong answers, and coverage is the share kept, all in percent. "
+        f"Answers whose {outline.title(outline.featured)} lies "
+        "above the knee of its CDF are flagged. "
+        "Precision and recall are for wrong answers, and "
+        "coverage is the share kept, all in percent. "
         "Flagging at random would have the precision of the last column.",
         ["Dataset and label", "Threshold", "Precision", "Recall", "Coverage", "Wrong"],
         sections,
@@ -178,7 +183,8 @@ def claims(results: Results) -> Table:
     ]
     return Table(
         "The AIC paper's claims, on this study's models",
-        "Differences are in AUROC points, with paired 95% intervals. Sweeps average AIC, PPL-AIC and "
+        "Differences are in AUROC points, with paired 95% "
+        "intervals. Sweeps average AIC, PPL-AIC and "
         "Energy-AIC. A claim that is neither supported nor contradicted is inconclusive. A verdict "
         "is about the models that ran here.",
         ["Claim", "Verdict", "Numbers", "Rule"],

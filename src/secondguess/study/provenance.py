@@ -1,4 +1,4 @@
-"""provenance.json: what ran, on what, and for how long. It holds no user name, token or full path."""
+"""provenance.json: what ran, on what, and for how long. It holds no user, token or full path."""
 
 import csv
 import platform

@@ -1,7 +1,7 @@
 """Generate a slice of a committed study again, in an empty folder, and compare the scores.
 
 In 16 bits, another batch shape or processor flips the odd token. So the runs are compared by their
-share of identical answers and by rank correlation. docs/artifact.md says where the limits come from.
+share of identical answers and by rank correlation. docs/artifact.md explains the limits.
 """
 
 import argparse
