@@ -31,7 +31,7 @@ def read(tmp_path, name, content):
             'Question\n,,\nid, question, answer,\n007, "Price, '
             'please?", 3.50,\n,,\n\nb,Größe?,NA\n',
         ),
-        ("a.csv", "sep=;\nanswer;notes;id;question\n3.50;x;007;Price, please?\nNA;;b;Größe?\n"),
+        ("a.csv", "sep=;\nanswer;notes;id;question\n3.50;x;007;Price,\xa0please?\nNA;;b;Größe?\n"),
         ("a.tsv", "id\tquestion\treferences\r007\tPrice, please?\t3.50\rb\tGröße?\tNA\r"),
         (
             "a.jsonl",

@@ -56,6 +56,14 @@ if ONE_MACHINE:
             workflow.register_resource(name, amount)
 
 
+def verbatim(value):
+    """A parameter with users' names in it, where Snakemake would take `{x}` for a wildcard."""
+    return lambda wildcards: value
+
+
+OUTLINE = verbatim(outline.model_dump_json())
+
+
 def untracked(value):
     """A parameter that triggers no rerun: Snakemake does not track a function of `threads`."""
     return lambda wildcards, threads: value

@@ -10,7 +10,7 @@ rule compute_auroc:
         comparisons=f"{RESULTS}/comparisons.csv",
         ranking=f"{RESULTS}/ranking.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/metrics.log",
@@ -29,7 +29,7 @@ rule compute_correlations:
     output:
         correlations=f"{RESULTS}/correlations.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/correlations.log",
@@ -48,7 +48,7 @@ rule find_thresholds:
     output:
         thresholds=f"{RESULTS}/thresholds.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/thresholds.log",
@@ -67,7 +67,7 @@ rule evaluate_sweeps:
     output:
         sweep_metrics=f"{RESULTS}/sweep_metrics.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/sweep_metrics.log",
@@ -86,7 +86,7 @@ rule judge_claims:
     output:
         paper_claims=f"{RESULTS}/paper_claims.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/paper_claims.log",
@@ -105,7 +105,7 @@ rule compare_published:
     output:
         published=f"{RESULTS}/published.csv",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         folder=untracked(PUBLISHED),
         code=code_of("evaluation", "outline.py", PUBLISHED),
     log:

@@ -28,7 +28,7 @@ rule render_tables:
         tables=report(TABLES, caption="../report/table.rst", category="Tables"),
         text=f"{FIGURES}/table3.txt",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("report", "outline.py"),
     log:
         f"{LOGS}/{FIGURES}/table3.log",
@@ -53,7 +53,7 @@ rule render_figure:
             category="Figures",
         ),
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("report", "outline.py"),
     wildcard_constraints:
         figure="|".join(outline.figures),
@@ -75,7 +75,7 @@ rule render_paper:
     output:
         paper=f"{FIGURES}/paper.tex",
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("report", "outline.py"),
     log:
         f"{LOGS}/{FIGURES}/paper.log",
@@ -127,7 +127,7 @@ rule render_report:
             f"{RESULTS}/report.html", caption="../report/page.rst", category="Report"
         ),
     params:
-        outline=outline.model_dump_json(),
+        outline=OUTLINE,
         code=code_of("report", "outline.py"),
     log:
         f"{LOGS}/{RESULTS}/report.log",

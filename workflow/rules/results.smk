@@ -6,7 +6,7 @@ rule collect_answers:
         answers=f"{RESULTS}/answers.parquet",
         answer_stats=f"{RESULTS}/answer_stats.parquet",
     params:
-        parts=parts.answers,
+        parts=verbatim(parts.answers),
         samples=study.sampling.samples,
         code=code_of("study/collect.py"),
     log:
@@ -26,7 +26,7 @@ rule collect_scores:
     output:
         scores=f"{RESULTS}/scores.parquet",
     params:
-        parts=parts.scores,
+        parts=verbatim(parts.scores),
         code=code_of("study/collect.py"),
     log:
         f"{LOGS}/{RESULTS}/scores.log",
@@ -45,7 +45,7 @@ rule collect_labels:
     output:
         labels=f"{RESULTS}/labels.parquet",
     params:
-        parts=parts.labels,
+        parts=verbatim(parts.labels),
         code=code_of("study/collect.py"),
     log:
         f"{LOGS}/{RESULTS}/labels.log",
@@ -64,7 +64,7 @@ rule collect_sweeps:
     output:
         sweeps=f"{RESULTS}/sweeps.parquet",
     params:
-        parts=parts.sweeps,
+        parts=verbatim(parts.sweeps),
         code=code_of("study/collect.py"),
     log:
         f"{LOGS}/{RESULTS}/sweeps.log",
@@ -85,8 +85,8 @@ rule collect_costs:
         costs=f"{RESULTS}/costs.csv",
         models=f"{RESULTS}/models.csv",
     params:
-        parts=parts.costs,
-        models=parts.models,
+        parts=verbatim(parts.costs),
+        models=verbatim(parts.models),
         code=code_of("study/collect.py"),
     log:
         f"{LOGS}/{RESULTS}/costs.log",

@@ -134,7 +134,7 @@ def _question(place: str, cells: list[tuple[str, Any]], default_id: str) -> Ques
 
     kind = next((k for k in _REFERENCE if any(_stem(name) == k for name, _ in cells)), None)
     given = [item for name, value in cells if _stem(name) == kind for item in _listed(value)]
-    references = [text for item in given if (text := _text(place, item))]
+    references = [found for item in given if (found := _text(place, item))]
     text = single(_QUESTION)
     if not text:
         raise UserError(f"{place}: there is no `question`. Add it, or remove the row.")
@@ -159,4 +159,4 @@ def _text(place: str, value: Any) -> str:
     text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
     if re.search("[\ud800-\udfff]", text):
         raise UserError(f"{place}: a \\u escape is half of a character. Complete or remove it.")
-    return text.strip()
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()  # pasted from a page, and unseen

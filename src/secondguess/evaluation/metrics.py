@@ -26,7 +26,7 @@ def weighted_aurocs(wrong: Bools, score: Floats, weights: Floats) -> Floats:
     right_below = np.zeros((len(weights), len(order) + 1))
     np.cumsum(weights[:, order], axis=1, out=right_below[:, 1:])
     # A wrong answer wins against the right ones below it, and half against those tied with it.
-    below, through = (score[order].searchsorted(score[wrong], side) for side in ("left", "right"))  # type: ignore[call-overload]
+    below, through = (score[order].searchsorted(score[wrong], side) for side in ("left", "right"))
     of_wrong = weights[:, wrong]
     wins = np.einsum("ij,ij->i", of_wrong, right_below[:, below] + right_below[:, through]) / 2
     with np.errstate(invalid="ignore"):

@@ -19,12 +19,10 @@ def figure_caption(results: Results, name: str) -> str:
         "auroc": "Each detector's AUROC with its 95% interval, by label. The line at 50 is chance.",
         "figure2": "Sensitivity (the AIC paper's Figure 2). Bands are 95% intervals of one point; "
         f"the claims table has the narrower paired ones. {where}",
-        "figure3": "Correlation of AIC with one-dimensional "
-        "uncertainties (the AIC paper's Figure 3), "
-        "with 95% intervals.",
+        "figure3": "Correlation of AIC with one-dimensional uncertainties (the AIC paper's "
+        "Figure 3), with 95% intervals.",
         "threshold": "The label-free threshold on the CDF and on the ROC curve of "
         f"{outline.title(outline.featured)}. {where}",
-        "plane": "Uncertainty against AIC. Coupling raises the "
-        "score of answers that lie low, where "
-        f"the samples disagree. {where}",
+        "plane": "Uncertainty against AIC. Coupling raises the score of answers that lie low, "
+        f"where the samples disagree. {where}",
     }[name]

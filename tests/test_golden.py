@@ -1,0 +1,73 @@
+"""Stored shards of format 1 still open, and the model stages still compute the same.
+
+If a stage's output changes on purpose, raise its version in planning/plan.py, so that old shards
+are not mixed with new ones, and add the new shard to tests/golden/. Keep the old one.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from secondguess import store
+from secondguess.config import Helpers, Prompt, Sampling
+from secondguess.generation.stage import sample_shard
+from secondguess.jobspec import GenerationSpec, ModelSpec, SignalSpec
+from secondguess.models import hub
+from secondguess.planning.plan import GENERATION_VERSION, SIGNAL_VERSIONS, Plan
+from secondguess.records import SIGNALS, Generation, Question
+from secondguess.semantics.stage import signal_shard
+
+GOLDEN = Path(__file__).parent / "golden"
+MODEL = ModelSpec(source="HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
+GENERATIONS = GOLDEN / f"generation-{GENERATION_VERSION}.parquet"
+
+
+def assert_close(found, expected, place=""):
+    if isinstance(expected, list):
+        for i, (left, right) in enumerate(zip(found, expected, strict=True)):
+            assert_close(left, right, f"{place}[{i}]")
+    elif hasattr(expected, "__dataclass_fields__"):
+        for name in expected.__dataclass_fields__:
+            assert_close(getattr(found, name), getattr(expected, name), f"{place}.{name}")
+    elif isinstance(expected, np.ndarray | float):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=place)
+    else:
+        assert found == expected, place
+
+
+def assert_golden(kind, fresh, golden):
+    assert golden.exists(), f"Copy {fresh} to {golden}."
+    assert_close(*(list(store.read_records(kind, [path])) for path in (fresh, golden)))
+
+
+def test_generation(tmp_path):
+    sampling = Sampling(samples=4, temperature=1, max_new_tokens=4)
+    spec = GenerationSpec(model=MODEL, prompt=Prompt(examples=8), sampling=sampling, seed=0)
+    fresh = tmp_path / "settings/questions/0-1.parquet"
+    question = Question("q", "Who wrote Middlemarch?", [])
+    sample_shard(fresh, [question], spec, hub.download(MODEL)["revision"])
+    assert_golden(Generation, fresh, GENERATIONS)
+
+
+@pytest.mark.parametrize("signal", SIGNALS)
+def test_signal(tmp_path, signal):
+    kind, role = SIGNALS[signal]
+    helper = ModelSpec(source=getattr(Helpers(), role), device="cpu")
+    spec = SignalSpec(signal=signal, helper=helper, generator=MODEL, samples=4)
+    fresh = tmp_path / "settings/questions/0-1.parquet"
+    revisions = [hub.download(model)["revision"] for model in (helper, MODEL)]
+    signal_shard(fresh, list(store.read_records(Generation, [GENERATIONS])), spec, *revisions)
+    assert_golden(kind, fresh, GOLDEN / f"{signal}-{SIGNAL_VERSIONS[signal]}.parquet")
+
+
+def test_keys_stay_as_released(monkeypatch):
+    """A changed key would make every user sample again."""
+    monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
+    plan = Plan({"name": "x", "models": ["owner/model"], "datasets": ["nq"]})
+    assert plan.signal_shards(plan.main[0], "clusters")[0] == (
+"results/work/signals/clusters_b1bc0bd6e15bffa5/nq_1c698028cdee1460/0-250.parquet"
+)
+    assert plan.main[0].shards[0] == (
+"results/work/generation/model_649c57ca9cd2fa52/nq_1c698028cdee1460/0-250.parquet"
+)
