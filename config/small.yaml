@@ -7,7 +7,7 @@ datasets:
   - nq
   - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
   - halueval
-limit: 200
+limit: 400
 prompt: {examples: 4}
 detectors:
   - length

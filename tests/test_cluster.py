@@ -28,7 +28,7 @@ def cluster():
 def test_a_dry_run_plans_the_paper_without_network_or_torch(checkout, cluster):
     blocked = checkout.folder / "blocked"
     blocked.mkdir()
-    for name in ("torch", "transformers", "huggingface_hub", "pandas", "pyarrow", "matplotlib"):
+    for name in ("torch", "transformers", "huggingface_hub", "datasets", "matplotlib"):
         (blocked / f"{name}.py").write_text("raise ImportError('the launcher does not have it')")
     env = SITE | BARE_PATH | {"PYTHONPATH": str(blocked), "SECONDGUESS_ACCOUNT": "0123"}
     output = checkout.run(*PROFILE, "--dry-run", prefix=cluster.prefix, env=env, default_study=True)
