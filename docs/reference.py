@@ -50,7 +50,9 @@ def keys() -> str:
             meaning = str(field.description)
             if get_origin(field.annotation) is Literal:
                 meaning += f" One of {', '.join(map(_shown, get_args(field.annotation)))}."
-            rows.append([f"`{name}`", "required" if field.is_required() else _shown(field.default), meaning])
+            rows.append(
+                [f"`{name}`", "required" if field.is_required() else _shown(field.default), meaning]
+            )
         parts.append(f"### {title}\n\n{_table(['Key', 'Default', 'Meaning'], rows)}")
     return "\n".join(parts)
 
@@ -72,14 +74,21 @@ def headline() -> str:
     by_model = [rows.set_index("detector") for _, rows in metrics.groupby("model", sort=False)]
     names = [rows["model"].iloc[0].split("/")[1].removesuffix("-Instruct") for rows in by_model]
     rows = [
-        [f"`{name}`", *(f"{percent(m.loc[name, 'value'])} {interval(m.loc[name])}" for m in by_model)]
+        [
+            f"`{name}`",
+            *(f"{percent(m.loc[name, 'value'])} {interval(m.loc[name])}" for m in by_model),
+        ]
         for name in ("msp", "ppl", "ppl-aic", "energy", "energy-aic")
     ]
-    return _table([f"AUROC, {metrics['n'].iloc[0]:,} {dataset_title('triviaqa')} questions", *names], rows)
+    return _table(
+        [f"AUROC, {metrics['n'].iloc[0]:,} {dataset_title('triviaqa')} questions", *names], rows
+    )
 
 
 def claims() -> str:
-    small, scale = (store.read_frame(ROOT / f"results/{s}/paper_claims.csv") for s in ("small", "scale"))
+    small, scale = (
+        store.read_frame(ROOT / f"results/{s}/paper_claims.csv") for s in ("small", "scale")
+    )
     rows = [
         [ours["claim"].replace("|", r"\|"), *(_verdict(row) for row in (ours, scale.loc[index]))]
         for index, ours in small.iterrows()
@@ -88,7 +97,11 @@ def claims() -> str:
 
 
 def _verdict(row: Any) -> str:
-    return "" if row["numbers"].startswith("Not measured") else f"**{row['verdict']}**. {row['numbers']}"
+    return (
+        ""
+        if row["numbers"].startswith("Not measured")
+        else f"**{row['verdict']}**. {row['numbers']}"
+    )
 
 
 def generated() -> dict[Path, str]:

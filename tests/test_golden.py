@@ -66,8 +66,8 @@ def test_keys_stay_as_released(monkeypatch):
     monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
     plan = Plan({"name": "x", "models": ["owner/model"], "datasets": ["nq"]})
     assert plan.signal_shards(plan.main[0], "clusters")[0] == (
-"results/work/signals/clusters_b1bc0bd6e15bffa5/nq_1c698028cdee1460/0-250.parquet"
-)
+        "results/work/signals/clusters_b1bc0bd6e15bffa5/nq_1c698028cdee1460/0-250.parquet"
+    )
     assert plan.main[0].shards[0] == (
-"results/work/generation/model_649c57ca9cd2fa52/nq_1c698028cdee1460/0-250.parquet"
-)
+        "results/work/generation/model_649c57ca9cd2fa52/nq_1c698028cdee1460/0-250.parquet"
+    )

@@ -47,7 +47,7 @@ def test_parallel_local_jobs_get_a_card_each(checkout):
     output = checkout.run(SCORES, env={"CUDA_VISIBLE_DEVICES": "61,62"})
     logs = (checkout.folder / "results/work/logs/generation").rglob("*.log")
     cards = [re.search(r"Running on GPU (.*)\.", log.read_text())[1] for log in logs]
-    assert re.search(r"Provided resources: mem_mb=\d+.*gpu=2", output)
+    assert re.search(r"Provided resources: mem_mb=.*\d+.*gpu=\D*2\b", output)
     assert sorted(cards) == ["61", "62"]
 
 

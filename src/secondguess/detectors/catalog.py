@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from secondguess.detectors import probability, semantic, spectral  # noqa: F401  (they register)
+from secondguess.detectors import spectral
 from secondguess.detectors.registry import METHODS, Method
 from secondguess.errors import UserError, unknown
 from secondguess.records import Generation, Signal
