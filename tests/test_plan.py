@@ -11,6 +11,7 @@ from secondguess.planning.fingerprints import folder_fingerprint
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts
 from secondguess.planning.plan import Plan
+from secondguess.planning.studyfile import check_study_file
 
 STUDY = {"name": "mine", "models": ["owner/model"], "datasets": ["nq"], "limit": 600}
 
@@ -64,6 +65,51 @@ def test_a_faulty_study_says_what_to_change(change, message):
     with pytest.raises(UserError, match=message) as caught:
         Plan(STUDY | change)
     assert len(str(caught.value).splitlines()) <= 3
+
+
+def test_a_study_as_people_type_it_equals_the_clean_one():
+    typed = """
+        Name: Mine
+        models: {name: Owner/Model, dtype: Float32}
+        DATASETS: NQ, TriviaQA
+        sampling:
+        detectors: [MSP, {name: PPL-AIC, State: predicting}, {name: Early, method: AIC, layer: 2}]
+        labels: ROUGE
+        sweeps: {dataset: TriviaQA, layers: All, thresholds: {ROUGE: [0.3]}}
+    """
+    clean = """
+        name: Mine
+        models: [{name: Owner/Model, dtype: float32}]
+        datasets: [nq, triviaqa]
+        detectors: [msp, {name: ppl-aic, state: predicting}, {name: Early, method: aic, layer: 2}]
+        labels: [rouge]
+        sweeps: {dataset: triviaqa, layers: all, thresholds: {rouge: [0.3]}}
+    """
+    study = Plan(yaml.safe_load(typed)).study
+    assert study == Plan(yaml.safe_load(clean)).study
+    assert (study.name, study.models[0].name, study.detectors[2].name) == (
+        "Mine",
+        "Owner/Model",
+        "Early",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("limit: 5\nseed: 1\nLimit: 7", "line 3: `limit` is also set on line 1"),
+        ("models:\n  - {name: a, gpus: 1, gpus: 2}", "line 2: `gpus` is also set on line 2"),
+        ("name: 010", "reads 010 as the number 8. Put it in quotes"),
+        ("models: [{name: a, revision: 1.10}]", "reads 1.10 as the number 1.1"),
+    ],
+)
+def test_what_yaml_would_silently_change_is_refused(tmp_path, text, message):
+    file = tmp_path / "study.yaml"
+    file.write_text("name: 2024\nmodels: [{name: '007'}, {name: b}]\nsampling: {top_p: 0.50}")
+    check_study_file(file)
+    file.write_text(text)
+    with pytest.raises(UserError, match=message):
+        check_study_file(file)
 
 
 def test_the_defaults_are_the_documented_ones():

@@ -1,7 +1,7 @@
 """The one definition of a study. Unknown keys are errors, and `config/README.md` lists the keys."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import (
     BaseModel,
@@ -11,6 +11,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -24,6 +25,10 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 SampleCount = Annotated[int, Field(ge=1, le=1000)]
 
 
+def _is_choice(annotation: Any) -> bool:
+    return get_origin(annotation) is Literal or any(map(_is_choice, get_args(annotation)))
+
+
 class Settings(BaseModel):
     # Not strict: values nested in `--config` arrive as strings.
     model_config = ConfigDict(
@@ -34,15 +39,24 @@ class Settings(BaseModel):
         validate_default=True,
         use_attribute_docstrings=True,
     )
+    # With one of these keys, an entry's `name` is the user's own text, and not a built-in one.
+    named_by: ClassVar[set[str]] = set()
 
     @model_validator(mode="before")
     @classmethod
-    def _suggest_nearest_key(cls, data: Any) -> Any:
-        if isinstance(data, dict) and cls.model_config["extra"] == "forbid":
-            for name in data:
-                if name not in cls.model_fields:
-                    raise ValueError(unknown("key", str(name), cls.model_fields))
-        return data
+    def _read_keys(cls, data: Any) -> Any:
+        """Keys and built-in names count in any letter case, and an empty key as left out."""
+        if not isinstance(data, dict):
+            return data
+        for name in map(str, data):
+            if cls.model_config["extra"] == "forbid" and name.lower() not in cls.model_fields:
+                raise ValueError(unknown("key", name, cls.model_fields))
+        given = {str(name).lower(): value for name, value in data.items() if value is not None}
+        fixed = {name for name, field in cls.model_fields.items() if _is_choice(field.annotation)}
+        fixed |= cls.named_by - {"path"}
+        if cls.named_by and not cls.named_by & given.keys():
+            fixed.add("name")
+        return {k: v.lower() if k in fixed and isinstance(v, str) else v for k, v in given.items()}
 
 
 class Model(Settings):
@@ -67,6 +81,8 @@ class Model(Settings):
 
 
 class Dataset(Settings):
+    named_by = {"path", "source"}
+
     name: Name
     """`nq`, `triviaqa`, `halueval` or `demo`. With `path` or `source`, any name."""
     source: Name | None = None
@@ -83,6 +99,7 @@ class Dataset(Settings):
 
 class Detector(Settings):
     model_config = ConfigDict(extra="allow")  # the options, which the registry checks
+    named_by = {"method"}
 
     name: Name
     """A detector from `docs/methods.md`. With `method`, any name. Further keys are its options."""
@@ -102,6 +119,8 @@ DEFAULT_THRESHOLDS = {"rouge": 0.5, "semantic": 0.9}
 
 
 class Label(Settings):
+    named_by = {"method"}
+
     name: Name
     """`rouge` or `semantic`. With `method`, any name."""
     method: Name | None = None
@@ -179,7 +198,9 @@ class Sweeps(Settings):
 
 
 def _entries(value: Any) -> Any:
-    """Accept a bare name for a mapping, and a bare entry for a list."""
+    """Accept a bare name for a mapping, and a list without its brackets."""
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",")]
     listed = value if isinstance(value, list | tuple) else [value]
     return [{"name": entry} if isinstance(entry, str) else entry for entry in listed]
 
@@ -238,19 +259,22 @@ class Study(Settings):
             )
         return entries
 
-    @model_validator(mode="after")
-    def _sweeps_name_entries(self) -> Self:
-        sweeps = self.sweeps
-        for kind, names, entries in (
-            ("model", [sweeps.model], self.models),
-            ("dataset", [sweeps.dataset], self.datasets),
-            ("label", [sweeps.label, *sweeps.thresholds], self.labels),
-        ):
-            listed = [entry.name for entry in entries]
-            for name in names:
-                if name is not None and name not in listed:
-                    raise ValueError(f"sweeps: {unknown(kind, name, listed)}")
-        return self
+    @field_validator("sweeps")
+    @classmethod
+    def _sweeps_name_entries(cls, sweeps: Sweeps, info: ValidationInfo) -> Sweeps:
+        def listed(kind: str, name: str | None) -> str | None:
+            names = [entry.name for entry in info.data.get(f"{kind}s", [])]
+            if name is None or name in names or not names:  # a faulty list has its own message
+                return name
+            if name.lower() not in names:
+                raise ValueError(unknown(kind, name, names))
+            return name.lower()
+
+        chosen = {
+            kind: listed(kind, getattr(sweeps, kind)) for kind in ("model", "dataset", "label")
+        }
+        thresholds = {listed("label", name): cuts for name, cuts in sweeps.thresholds.items()}
+        return sweeps.model_copy(update=chosen | {"thresholds": thresholds})
 
     @property
     def swept(self) -> tuple[str, str, str]:
@@ -278,6 +302,8 @@ def explain(error: ValidationError) -> list[str]:
             message = "this key is required. Add it."
         elif fault["type"] == "model_type":
             message = f"write `key: value` pairs here, not {fault['input']!r}."
+        elif fault["type"] == "string_type":
+            message = f"it should be a text, not {fault['input']}. Put a name in quotes."
         else:
             message = f"{fault['msg'].replace('Input', 'it')}, not {fault['input']!r}."
         lines.append(f"{place}: {message}" if place else message)

@@ -17,8 +17,11 @@ from secondguess.planning.fingerprints import code_of
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts, files_of
 from secondguess.planning.plan import WORK, Plan
+from secondguess.planning.studyfile import check_study_file
 
 try:
+    for file in workflow.configfiles:
+        check_study_file(Path(file))
     plan = Plan(config)
 except UserError as error:
     # Snakemake would wrap any exception, SystemExit too, in a traceback.
