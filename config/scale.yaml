@@ -1,14 +1,14 @@
 # Narrow intervals and the claim about model size: more questions, and no NLI or similarity model.
 name: scale
 models:
-  - {name: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: float32}
-  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: float32}
-  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: float32}
+  - {name: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: bfloat16}
+  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
+  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16}
 datasets:
   - nq
-  - {name: triviaqa, ids: config/ids/triviaqa-sample.txt, limit: 1000}
+  - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
   - halueval
-limit: 200
+limit: 1000
 prompt: {examples: 4}
 detectors:
   - length

@@ -1,13 +1,13 @@
 # The whole AIC paper at a size for a laptop. It shares its generations with scale.yaml.
 name: small
 models:
-  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: float32}
-  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: float32}
+  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
+  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16}
 datasets:
   - nq
   - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
   - halueval
-limit: 200
+limit: 400
 prompt: {examples: 4}
 detectors:
   - length
