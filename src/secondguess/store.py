@@ -134,8 +134,8 @@ _field_types = cache(get_type_hints)
 def decode(kind: Any, value: Any) -> Any:
     if get_origin(kind) is list:
         return [decode(get_args(kind)[0], item) for item in value]
-    if is_dataclass(kind):
-        return kind(**{name: decode(of, value[name]) for name, of in _field_types(kind).items()})  # type: ignore[operator]
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: decode(of, value[name]) for name, of in _field_types(kind).items()})
     if isinstance(value, dict):
         return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])
     return value

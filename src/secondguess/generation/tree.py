@@ -97,7 +97,7 @@ class TreeSampler:
         if not prompts:
             return
         pool = Pool()
-        common = os.path.commonprefix([list(prompt[:-1]) for prompt in prompts])  # type: ignore[type-var]
+        common = os.path.commonprefix([list(prompt[:-1]) for prompt in prompts])
         with torch.inference_mode(), tree_attention(self.model):
             for start in range(0, len(common), self.pass_tokens):
                 extend(self.model, pool, [Extension([], common[start : start + self.pass_tokens])])

@@ -19,7 +19,7 @@ from secondguess.models.packing import pack_linear_layers
 from secondguess.records import Floats, Origin
 
 transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+transformers.logging.disable_progress_bar()
 
 
 def _from_pretrained(

@@ -15,7 +15,7 @@ def check_study_file(path: Path) -> None:
         _check(path, yaml.compose(read_text(path), yaml.SafeLoader))
 
 
-def _check(path: Path, node: yaml.Node) -> None:
+def _check(path: Path, node: yaml.Node | None) -> None:
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
             _check(path, item)

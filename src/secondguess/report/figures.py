@@ -27,7 +27,7 @@ def _dots(axes: Axes, series: dict[str, pd.DataFrame], value: str, scale: float 
     for number, ((name, rows), look) in enumerate(zip(series.items(), cycle(SERIES))):
         lines = np.arange(len(rows)) + 0.6 * ((number + 0.5) / len(series) - 0.5)
         axes.hlines(lines, scale * rows["low"], scale * rows["high"], color=look["color"], lw=0.9)
-        axes.plot(scale * rows[value], lines, label=name, **look | {"linestyle": ""})
+        axes.plot(scale * rows[value], lines, label=name, **{**look, "linestyle": ""})
         axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="y", visible=False)
 

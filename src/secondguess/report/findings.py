@@ -147,15 +147,11 @@ def warnings(results: Results) -> dict[str, list[str]]:
 def confident_mistakes(results: Results, model: str) -> tuple[str, list[pd.Series]]:
     """The answers that every label calls wrong and the model's best detector doubts least."""
     detector = results.row("ranking", model=model)["detector"]
-    wrong = (
-        results.rows("labels", model=model)
-        .groupby(["dataset", "id"], as_index=False)["wrong"]
-        .all()
-    )
+    wrong = results.rows("labels", model=model).groupby(["dataset", "id"])["wrong"].all()
     rows = (
         results.rows("answers", model=model)
         .merge(results.rows("scores", model=model, detector=detector), on=["dataset", "id"])
-        .merge(wrong[wrong["wrong"]], on=["dataset", "id"])
+        .merge(wrong[wrong].reset_index(), on=["dataset", "id"])
         .dropna(subset="score")
         .nsmallest(MISTAKES_SHOWN, "score")
     )
