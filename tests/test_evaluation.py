@@ -131,9 +131,9 @@ def test_comparisons_have_two_families_each_with_its_own_correction(results):
 def test_table_3_marks_the_best_the_second_and_the_gains_that_hold(results):
     [table] = build_tables(results, "table3")
     cells = {row[0].text: row[1] for row in table.sections[0].rows}
-    assert (cells["PPL-AIC"].rank, cells["PPL-AIC"].marks) == ("best", "†↑")
+    assert (cells["PPL-AIC"].rank, cells["PPL-AIC"].marks) == ("best", "†△")
     assert (cells["Energy"].rank, cells["Energy"].marks) == ("second", "")
-    assert (cells["Energy-AIC"].rank, cells["Energy-AIC"].marks) == (None, "↓")
+    assert (cells["Energy-AIC"].rank, cells["Energy-AIC"].marks) == (None, "▽")
     text = latex.table_file(results, "table3")
     assert rf"\textbf{{{cells['PPL-AIC'].text}}}" in text
     assert rf"\underline{{{cells['Energy'].text}}}" in text

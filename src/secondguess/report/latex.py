@@ -22,8 +22,8 @@ _ESCAPES = {
     '"': r"\texttt{\symbol{34}}",
     "`": r"{`}",
     "†": r"\ensuremath{\dagger}",
-    "↑": r"\ensuremath{\uparrow}",
-    "↓": r"\ensuremath{\downarrow}",
+    "△": r"\ensuremath{\bigtriangleup}",
+    "▽": r"\ensuremath{\bigtriangledown}",
 }
 _TYPESET_LETTERS = set("ßæÆøØœŒłŁàáâãäåçèéêëìíîïñòóôõöùúûüýÿčřšžÀÁÂÃÄÅÇÈÉÊËÌÍÎÏÑÒÓÔÕÖÙÚÛÜÝČŘŠŽ")
 

@@ -49,8 +49,8 @@ def label_rule(label: LabelOutline, *, threshold: bool = True) -> str:
         measure += (
             f" under {str(label.encoder).rstrip('/').rpartition('/')[2]} (not the paper's encoder)"
         )
-    cut = f" of at least {label.threshold:g}" if threshold else ""
-    return f"{label_title(label.name)}: {measure}{cut}"
+    rule = f"right if the {measure} is at least {label.threshold:g}" if threshold else measure
+    return f"{label_title(label.name)} labels: {rule}"
 
 
 def percent(value: float, sign: str = "") -> str:

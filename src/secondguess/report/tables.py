@@ -53,7 +53,7 @@ def _by_dataset_and_label(
 
 def _holds(comparison: pd.DataFrame) -> str:
     sure = comparison[comparison["p_value"] < LEVEL]["difference"]
-    return "" if sure.empty else "↑" if sure.iloc[0] > 0 else "↓"
+    return "" if sure.empty else "△" if sure.iloc[0] > 0 else "▽"
 
 
 def table3(results: Results) -> Table:
@@ -73,9 +73,8 @@ def table3(results: Results) -> Table:
     outline = results.outline
     caption = (
         f"AUROC in percent, with 95% bootstrap intervals. {_RANKS} † cannot be told from the best. "
-        "↑ gains and ↓ loses against the same detector without AIC (paired, Holm-corrected "
-        "p < 0.05). An answer is right if its best reference gives "
-        f"{'; '.join(map(label_rule, outline.labels))}."
+        "△ gains and ▽ loses against the same detector without AIC (paired, Holm-corrected "
+        f"p < 0.05). {'. '.join(map(label_rule, outline.labels))}."
     )
     rows = [*((d.title, auroc(d.name)) for d in outline.detectors), ("Wrong answers", counts)]
     return _by_dataset_and_label(results, "Detection (the AIC paper's Table 3)", caption, rows)
@@ -92,7 +91,7 @@ def gains(results: Results) -> Table:
 
     caption = (
         "AUROC points gained over the same detector without AIC, with paired 95% intervals. "
-        "↑ and ↓ hold after Holm's correction within a model, dataset and label."
+        "△ and ▽ hold after Holm's correction within a model, dataset and label."
     )
     rows = [(d.title, gain(d.name)) for d in results.outline.detectors if d.base]
     return _by_dataset_and_label(results, "What coupling with AIC gains", caption, rows)
@@ -115,10 +114,9 @@ def ranking(results: Results) -> Table:
         sections.append(Section(outline.short(model), rows))
     caption = (
         "Mean AUROC in percent over the datasets and labels that have at least five right and five "
-        "wrong answers, with 95% intervals. † cannot be told "
-        "from the best. Costs are per question: "
-        "the tokens that the model decodes, and the distinct "
-        "texts or pairs that helper models read."
+        "wrong answers, with 95% intervals. † cannot be told from the best. Costs are per "
+        "question: the tokens that the model decodes, and the distinct texts or pairs that helper "
+        "models read."
     )
     return Table(
         "Ranking and cost", caption, ["Detector", "AUROC", "Tokens", "Helper inputs"], sections
@@ -136,7 +134,7 @@ def table4(results: Results) -> Table:
         for d in outline.detectors
     ]
     counts = [Cell(f"{c['n_wrong'].iloc[0]} of {c['n'].iloc[0]}") for c in columns]
-    rules = "; ".join(
+    rules = ". ".join(
         label_rule(outline.label(name), threshold=False) for name in outline.thresholds
     )
     return Table(
