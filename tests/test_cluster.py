@@ -31,15 +31,17 @@ def test_a_dry_run_plans_the_paper_without_network_or_torch(checkout, cluster):
     for name in ("torch", "transformers", "huggingface_hub", "datasets", "matplotlib"):
         (blocked / f"{name}.py").write_text("raise ImportError('the launcher does not have it')")
     env = SITE | BARE_PATH | {"PYTHONPATH": str(blocked), "SECONDGUESS_ACCOUNT": "0123"}
+    with (checkout.folder / "Snakefile").open("a") as snakefile:  # a dry run does not say it
+        snakefile.write('print("Local:", *workflow._localrules)\n')
     output = checkout.run(*PROFILE, "--dry-run", prefix=cluster.prefix, env=env, default_study=True)
 
-    jobs = re.findall(
-        r"^(local)?rule (\w+):\n(?:    .*\n)*?    resources: (.*)", output, re.MULTILINE
-    )
-    submitted = [(rule, resources) for local, rule, resources in jobs if not local]
-    assert {rule for _, rule, resources in jobs if "gpu" in resources} == MODEL_RULES
+    local = re.findall(r"Local: (.*)", output)[0].split()
+    jobs = re.findall(r"^rule (\w+):\n(?:    .*\n)*?    resources: (.*)", output, re.MULTILINE)
+    submitted = [(rule, resources) for rule, resources in jobs if rule not in local]
+    assert {rule for rule, resources in jobs if "gpu" in resources} == MODEL_RULES
     assert {rule for rule, _ in submitted} == MODEL_RULES
-    assert 100 < len(submitted) < 200
+    assert f"{len(submitted)} jobs for the paper" in (ROOT / "docs/cluster.md").read_text()
+    assert len(submitted) < 200
     for _, resources in submitted:
         for wanted in ("gpu=1", "gpu_model=a100", "slurm_partition=cards", "slurm_account=0123"):
             assert wanted in resources
