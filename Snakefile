@@ -28,6 +28,7 @@ rule all:
         rules.render_paper.output.paper,
         rules.render_report.output.page,
     default_target: True
+    localrule: True
 
 
 rule download:
