@@ -19,8 +19,8 @@ import yaml
 from secondguess import store
 
 QUESTIONS = 40
-FEWEST_IDENTICAL = 0.8
-LOWEST_CORRELATION = 0.8
+FEWEST_IDENTICAL = 0.85
+LOWEST_CORRELATION = 0.85
 _FILES = ("answer_stats.parquet", "scores.parquet")
 _PLACE = ["model", "dataset", "id"]
 
