@@ -207,6 +207,18 @@ def test_the_first_samples_of_a_longer_run_are_the_shorter_run():
     assert [answers_of(tree) for tree in few] != [answers_of(tree) for tree in other_seed]
 
 
+def test_without_bfloat16_instructions_a_packed_layer_rounds_the_exact_product(monkeypatch):
+    monkeypatch.setattr("secondguess.models.hardware.has_bfloat16", lambda device: False)
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Linear(64, 48, dtype=torch.bfloat16))
+    inputs = torch.randn(1, 20, 64).bfloat16()
+    exact = inputs.double() @ model[0].weight.double().T + model[0].bias.double()
+    pack_linear_layers(model)
+    outputs = model(inputs)
+    assert outputs.dtype == torch.bfloat16
+    assert (outputs == exact.bfloat16()).float().mean() > 0.99
+
+
 def test_packed_linear_layers_change_nothing():
     packed = language_model("qwen2", DEVICE)
     pack_linear_layers(packed)
