@@ -145,6 +145,8 @@ def print_summary():
     table = Path(FIGURES, "table3.txt")
     if table.exists():
         print(f"\n{table.read_text(encoding='utf-8')}")
-        print(f"Report:             {RESULTS}/report.html")
+        # A clone has the committed studies' tables, but not their pages.
+        if Path(RESULTS, "report.html").exists():
+            print(f"Report:             {RESULTS}/report.html")
         print(f"Numbers:            {RESULTS}/")
         print(f"Tables and figures: {FIGURES}/", flush=True)
