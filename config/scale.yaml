@@ -6,9 +6,9 @@ models:
   - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16}
 datasets:
   - nq
-  - {name: triviaqa, ids: config/ids/triviaqa-sample.txt, limit: 1000}
+  - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
   - halueval
-limit: 400
+limit: 1000
 prompt: {examples: 4}
 detectors:
   - length
