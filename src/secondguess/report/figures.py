@@ -94,15 +94,22 @@ def figure3(results: Results) -> Figure:
     _dots(axes, series, "r")
     for number, rows in enumerate(series.values()):
         for line, r in enumerate(rows["r"]):
-            text = "n/a" if pd.isna(r) else f"{r:+.2f}"
-            place = (1.03 + 0.1 * number, line)
-            color = SERIES[number]["color"]
-            axes.text(*place, text, transform=axes.get_yaxis_transform(), va="center", color=color)
+            axes.annotate(
+                "n/a" if pd.isna(r) else f"{r:+.2f}",
+                (1, line),
+                xycoords=axes.get_yaxis_transform(),
+                # In font sizes, since long names narrow the axes but not the numbers.
+                xytext=(4 * (number + 1), 0),
+                textcoords="offset fontsize",
+                ha="right",
+                va="center",
+                color=SERIES[number]["color"],
+            )
     names = [
         textwrap.fill(results.place(m, d), 44) for m, d in first[["model", "dataset"]].to_numpy()
     ]
     axes.set_yticks(range(len(first)), names)
-    axes.set(xlim=(-1, 1), xlabel="Pearson's r")
+    axes.set(xlim=(-1, 1), xticks=[-1, -0.5, 0, 0.5, 1], xlabel="Pearson's r")
     legend_above(figure, axes)
     return figure
 
