@@ -17,7 +17,8 @@ from secondguess.report.results import Results
 def test_the_numbers_beside_figure_3_stay_apart_and_on_the_page(study, monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
-    outline = outline_of(Plan(yaml.safe_load((ROOT / f"config/{study}.yaml").read_text())))
+    plan = Plan(yaml.safe_load((ROOT / f"config/{study}.yaml").read_text()))
+    outline = outline_of(plan.study)
     results = Results(outline, {"correlations": f"results/{study}/correlations.csv"})
     with style.styled():
         figure = figure3(results)
