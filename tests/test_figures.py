@@ -6,20 +6,17 @@ import pytest
 import yaml
 from conftest import ROOT
 
+from secondguess.config import parse_study
 from secondguess.planning.outlining import outline_of
-from secondguess.planning.plan import Plan
 from secondguess.report import style
 from secondguess.report.figures import figure3
 from secondguess.report.results import Results
 
 
 @pytest.mark.parametrize("study", ["small", "scale"])
-def test_the_numbers_beside_figure_3_stay_apart_and_on_the_page(study, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
-    plan = Plan(yaml.safe_load((ROOT / f"config/{study}.yaml").read_text()))
-    outline = outline_of(plan.study)
-    results = Results(outline, {"correlations": f"results/{study}/correlations.csv"})
+def test_the_numbers_beside_figure_3_stay_apart_and_on_the_page(study):
+    outline = outline_of(parse_study(yaml.safe_load((ROOT / f"config/{study}.yaml").read_text())))
+    results = Results(outline, {"correlations": str(ROOT / f"results/{study}/correlations.csv")})
     with style.styled():
         figure = figure3(results)
         figure.draw_without_rendering()
