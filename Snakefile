@@ -11,6 +11,7 @@ if not workflow.overwrite_configfiles:
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/generation.smk"
+include: "workflow/rules/inspection.smk"
 include: "workflow/rules/semantics.smk"
 include: "workflow/rules/detectors.smk"
 include: "workflow/rules/labels.smk"
@@ -36,7 +37,7 @@ rule download:
     input:
         [plan.record_of(model) for model in plan.downloads.values()],
         [
-            f"{WORK}/datasets/{spec.builtin}.parquet"
+            f"{WORK}/datasets/{spec.download}.parquet"
             for spec in plan.selections.values()
             if not spec.path
         ],

@@ -5,29 +5,21 @@ from math import isnan, log
 
 import numpy as np
 import pytest
-from builders import answer, generation
+from builders import answer, generation, score
 from pytest import approx
 
 from secondguess.detectors import aic, couple
-from secondguess.detectors.catalog import find
-from secondguess.detectors.registry import METHODS
+from secondguess.detectors.catalog import EVERY
 from secondguess.errors import UserError
 from secondguess.records import Alternatives, Clusters, Embeddings, Gram, Relevance, Similarity
 
-NAMES = [*METHODS, "ppl-aic", "energy-aic", "ccp-aic"]
+NAMES = EVERY
+PAIRWISE = {
+    *"se se-distinct se-normalised se-discrete label-prob sentence-sar sar lexical-similarity".split(),
+    *"num-sem-sets eigval degmat eccentricity kle luq eigenscore".split(),
+    *(name for name in NAMES if "aic" in name or "jaccard" in name),
+}
 SPLIT = [(1, 2, 3, 6), (1, 2, 3, 6), (4, 0, 5, 1)]
-
-
-def score(name, found, options=None, **given):
-    count, random = len(found.answers), np.random.default_rng(1)
-    signals = {
-        "embeddings": Embeddings(Gram.of(random.normal(size=(count, 8)))),
-        "clusters": Clusters(np.arange(count)),
-        "alternatives": Alternatives(np.tile([0, 2], (len(found.greedy.tokens), 1))),
-        "similarity": Similarity(np.where(np.eye(count), 1, 0.3)),
-        "relevance": Relevance([np.ones(len(a.tokens)) for a in found.answers]),
-    }
-    return find(name).bind(options or {})(found, signals | given)
 
 
 def with_states(rows):
@@ -151,9 +143,7 @@ def test_sample_order_and_empty_samples_change_nothing(name):
 def test_an_empty_answer_or_too_few_samples_give_nan(name):
     assert isnan(score(name, generation([answer("", []), *UNSURE.answers], [1, 2, 3])))
     lonely = generation([answer("a", [0.5]), answer("", [])], [0, 1, 1])
-    assert isnan(score(name, lonely)) == (
-        name not in {"length", "msp", "ppl", "energy", "ccp", "lne"}
-    )
+    assert isnan(score(name, lonely)) == (name in PAIRWISE)
 
 
 def test_the_first_samples_of_a_generation_are_a_generation():

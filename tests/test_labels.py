@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from rouge_score.rouge_scorer import RougeScorer
 
-from secondguess.labels.lexical import rouge_l
 from secondguess.labels.semantic import best_cosines
+from secondguess.overlap import rouge as rouge_l
 
 
 def test_ascii_text_scores_exactly_as_rouge_score_does():

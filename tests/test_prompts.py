@@ -8,11 +8,13 @@ import transformers as tf
 from secondguess.errors import UserError
 from secondguess.generation.answers import to_answer
 from secondguess.generation.logits import Decoding
-from secondguess.generation.prompts import INSTRUCTION, Prompter
+from secondguess.generation.prompts import Prompter
 from secondguess.generation.sampler import generate, stop_tokens
 from secondguess.generation.tree import Leaf
 from secondguess.records import Question
+from secondguess.wording import QA
 
+INSTRUCTION = QA.instruction
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}"
 
 

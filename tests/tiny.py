@@ -26,6 +26,16 @@ CONFIGS = {
         tie_word_embeddings=False,
         layer_types=["sliding_attention", "full_attention"] * 2,
     ),
+    # Gemma 3 from 4B up, whose checkpoints carry a vision tower.
+    "gemma3-multimodal": lambda: tf.Gemma3Config(
+        text_config=CONFIGS["gemma3"](),
+        vision_config={
+            **{"hidden_size": 8, "intermediate_size": 8, "image_size": 8, "patch_size": 4},
+            **{"num_hidden_layers": 1, "num_attention_heads": 1},
+        },
+        mm_tokens_per_image=4,
+        tie_word_embeddings=False,
+    ),
     "gemma2": lambda: tf.Gemma2Config(
         **_SHAPE,
         head_dim=8,

@@ -1,10 +1,9 @@
 """The one definition of a study. Unknown keys are errors, and `config/README.md` lists the keys."""
 
 from collections import Counter
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
@@ -17,6 +16,9 @@ from pydantic import (
 )
 
 from secondguess.errors import UserError, unknown
+from secondguess.labellers import LABELLERS
+from secondguess.settings import Settings, explain
+from secondguess.wording import Task, placeholders
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Name = Annotated[str, Field(min_length=1)]
@@ -25,38 +27,63 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 SampleCount = Annotated[int, Field(ge=1, le=1000)]
 
 
-def _is_choice(annotation: Any) -> bool:
-    return get_origin(annotation) is Literal or any(map(_is_choice, get_args(annotation)))
+def _listed(value: Any) -> Any:
+    """Accept a list without its brackets."""
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",")]
+    return value if value is None or isinstance(value, list | tuple) else [value]
 
 
-class Settings(BaseModel):
-    # Not strict: values nested in `--config` arrive as strings.
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        validate_default=True,
-        use_attribute_docstrings=True,
-    )
-    # With one of these keys, an entry's `name` is the user's own text, and not a built-in one.
-    named_by: ClassVar[set[str]] = set()
+def _entries(value: Any) -> Any:
+    """Accept a bare name for a mapping."""
+    return [{"name": entry} if isinstance(entry, str) else entry for entry in _listed(value)]
 
-    @model_validator(mode="before")
+
+def _task(name: Any) -> Any:
+    return name.lower().replace("summarization", "summarisation") if isinstance(name, str) else name
+
+
+_LISTED = BeforeValidator(_listed)
+Names = Annotated[list[Name] | None, Field(min_length=1), _LISTED]
+TaskName = Annotated[Task, BeforeValidator(_task)]
+
+
+class Prompt(Settings):
+    examples: Annotated[int, Field(ge=0, le=8)] = 4
+    """Worked examples before the question. The paper has 0; small models ramble without them."""
+    template: Name | None = None
+    """Your own wording, with `{question}` and perhaps `{context}`. See [Prompts](#prompts)."""
+    instruction: str | None = None
+    """The system turn. By default the task's, and with `template` none."""
+
+    @field_validator("template")
     @classmethod
-    def _read_keys(cls, data: Any) -> Any:
-        """Keys and built-in names count in any letter case, and an empty key as left out."""
-        if not isinstance(data, dict):
-            return data
-        for name in map(str, data):
-            if cls.model_config["extra"] == "forbid" and name.lower() not in cls.model_fields:
-                raise ValueError(unknown("key", name, cls.model_fields))
-        given = {str(name).lower(): value for name, value in data.items() if value is not None}
-        fixed = {name for name, field in cls.model_fields.items() if _is_choice(field.annotation)}
-        fixed |= cls.named_by - {"path"}
-        if cls.named_by and not cls.named_by & given.keys():
-            fixed.add("name")
-        return {k: v.lower() if k in fixed and isinstance(v, str) else v for k, v in given.items()}
+    def _check_template(cls, template: str | None) -> str | None:
+        try:
+            used = placeholders(template or "{question}")
+        except ValueError:
+            used = set()
+        if used - {"context"} != {"question"}:
+            raise ValueError(
+                "it needs `{question}`, and may have `{context}`. Write any other brace twice: "
+                "`{{` or `}}`."
+            )
+        return template
+
+
+class Sampling(Settings):
+    samples: SampleCount = 9
+    """Sampled answers per question, beside the greedy one."""
+    temperature: Temperature = 0.5
+    """For samples only, as are the next three."""
+    top_k: NonNegativeInt = 5
+    """0 keeps every token."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.99
+    """1 keeps every token."""
+    repetition_penalty: Annotated[float, Field(gt=0)] = 1.2
+    """By transformers' rule, so the prompt's tokens count. 1 turns it off."""
+    max_new_tokens: PositiveInt = 32
+    """Longer answers are cut off and counted. Translations and summaries get more by default."""
 
 
 class Model(Settings):
@@ -74,6 +101,8 @@ class Model(Settings):
     """How many cards to spread the model over."""
     batch_size: PositiveInt | None = None
     """Questions decoded at once. By default, as many as memory allows, up to 256."""
+    datasets: Names = None
+    """Which of the study's datasets it answers. By default, all."""
 
     @property
     def source(self) -> str:
@@ -84,7 +113,7 @@ class Dataset(Settings):
     named_by = {"path", "source"}
 
     name: Name
-    """`nq`, `triviaqa`, `halueval` or `demo`. With `path` or `source`, any name."""
+    """A [built-in dataset](#built-in-datasets). With `path` or `source`, any name."""
     source: Name | None = None
     """The built-in dataset, if `name` is not it."""
     path: Name | None = None
@@ -95,6 +124,19 @@ class Dataset(Settings):
     """How many questions to skip."""
     limit: PositiveInt | None = None
     """Replaces the study's `limit` for this dataset."""
+    task: TaskName | None = None
+    """Of your own file: `qa` (the default), `translation` or `summarisation`."""
+    prompt: Prompt | None = None
+    """Keys that replace those of the study's `prompt` for this dataset."""
+    sampling: Sampling | None = None
+    """Likewise for `sampling`, except `samples`."""
+
+    @field_validator("sampling")
+    @classmethod
+    def _same_samples(cls, sampling: Sampling | None) -> Sampling | None:
+        if sampling and "samples" in sampling.model_fields_set:
+            raise ValueError("all datasets get as many samples. Move `samples` to the study's own.")
+        return sampling
 
 
 class Detector(Settings):
@@ -102,9 +144,13 @@ class Detector(Settings):
     named_by = {"method"}
 
     name: Name
-    """A detector from `docs/methods.md`. With `method`, any name. Further keys are its options."""
+    """A detector from `docs/methods.md`, or `all`. With `method`, any name. Options may follow."""
     method: Name | None = None
     """The detector, if `name` is not it."""
+    limit: PositiveInt | None = None
+    """Score only each dataset's first N questions. Such a detector is shown, but never ranked."""
+    background: Names = None
+    """For `focus` and `relative-mahalanobis`: some of the study's datasets. By default, all."""
 
     @property
     def kind(self) -> str:
@@ -115,20 +161,19 @@ class Detector(Settings):
         return dict(self.model_extra or {})
 
 
-DEFAULT_THRESHOLDS = {"rouge": 0.5, "semantic": 0.9}
-
-
 class Label(Settings):
     named_by = {"method"}
 
     name: Name
-    """`rouge` or `semantic`. With `method`, any name."""
+    """A label from `docs/labels.md`. With `method`, any name."""
     method: Name | None = None
     """The labeller, if `name` is not it."""
     threshold: Fraction | None = None
-    """An answer is right from this quality on: by default 0.5 for `rouge`, 0.9 for `semantic`."""
+    """An answer is right from this quality on. By default, the labeller's own."""
     model: Name | None = None
-    """The sentence encoder of `semantic`. By default, `helpers.embedding`."""
+    """Of `semantic` (by default `helpers.embedding`), `nli` or `judge`."""
+    tasks: Annotated[list[TaskName] | None, Field(min_length=1), _LISTED] = None
+    """The tasks that it labels. By default, all that the labeller suits."""
 
     @property
     def kind(self) -> str:
@@ -136,53 +181,50 @@ class Label(Settings):
 
     @property
     def cut(self) -> float:
-        return DEFAULT_THRESHOLDS[self.kind] if self.threshold is None else self.threshold
+        return LABELLERS[self.kind].threshold if self.threshold is None else self.threshold
+
+    def suits(self, task: Task) -> bool:
+        return task in (self.tasks or LABELLERS[self.kind].tasks)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.kind not in DEFAULT_THRESHOLDS:
-            raise ValueError(unknown("label", self.kind, DEFAULT_THRESHOLDS))
-        if self.model and self.kind != "semantic":
+        if self.kind not in LABELLERS:
+            raise ValueError(unknown("label", self.kind, LABELLERS))
+        if self.model and self.kind != "semantic" and not LABELLERS[self.kind].model:
             raise ValueError(f"the label '{self.kind}' uses no model. Remove `model`.")
         return self
 
 
-class Prompt(Settings):
-    examples: Annotated[int, Field(ge=0, le=8)] = 4
-    """Worked examples before the question. The paper has 0; small models ramble without them."""
-
-
-class Sampling(Settings):
-    samples: SampleCount = 9
-    """Sampled answers per question, beside the greedy one."""
-    temperature: Temperature = 0.5
-    """For samples only, as are the next three."""
-    top_k: NonNegativeInt = 5
-    """0 keeps every token."""
-    top_p: Annotated[float, Field(gt=0, le=1)] = 0.99
-    """1 keeps every token."""
-    repetition_penalty: Annotated[float, Field(gt=0)] = 1.2
-    """By transformers' rule, so the prompt's tokens count. 1 turns it off."""
-    max_new_tokens: PositiveInt = 32
-    """Longer answers are cut off, and counted in the report."""
+class Selective(Settings):
+    error: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1), _LISTED] = [
+        0.2,
+        0.5,
+    ]
+    """The share of wrong answers to stay under, among those kept. One target, or several."""
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    """How sure the guarantee is."""
 
 
 class Helpers(Settings):
     nli: Name = "cross-encoder/nli-deberta-v3-small"
-    """For `se` and `ccp`."""
+    """For `se`, `ccp` and the other detectors that need NLI."""
     similarity: Name = "cross-encoder/stsb-distilroberta-base"
-    """For `sar`."""
+    """For `sar`, `consistency` and `cocoa`."""
     embedding: Name = "sentence-transformers/all-MiniLM-L6-v2"
     """For `aic-blackbox` and the `semantic` label. It always runs in float32."""
     dtype: Dtype | None = None
     """Of the NLI and similarity models. By default, the `dtype` of the model that answered."""
+    tagger: Name | None = None
+    """For `focus`: a spaCy pipeline's package or folder. By default, `en_core_web_sm`."""
+    with_question: bool | None = None
+    """Whether NLI and similarity read the question before each answer. By default, only in `qa`."""
 
 
 class Sweeps(Settings):
     model: Name | None = None
     """Which of the study's models. By default, the first."""
     dataset: Name | None = None
-    """Which of the study's datasets. By default, the first."""
+    """Which of the study's datasets. By default, the model's first."""
     label: Name | None = None
     """Which of the study's labels Figure 2 uses. By default `semantic`, or else the first."""
     thresholds: dict[str, list[Fraction]] = {}
@@ -197,12 +239,13 @@ class Sweeps(Settings):
     """Figure 2d. Each value other than the study's own samples again."""
 
 
-def _entries(value: Any) -> Any:
-    """Accept a bare name for a mapping, and a list without its brackets."""
-    if isinstance(value, str):
-        value = [name.strip() for name in value.split(",")]
-    listed = value if isinstance(value, list | tuple) else [value]
-    return [{"name": entry} if isinstance(entry, str) else entry for entry in listed]
+def _entry_name(kind: str, name: str, entries: list[Any]) -> str:
+    names = [entry.name for entry in entries]
+    if name in names or not names:  # a faulty list has its own message
+        return name
+    if name.lower() not in names:
+        raise ValueError(unknown(kind, name, names))
+    return name.lower()
 
 
 _NAMED = BeforeValidator(_entries)
@@ -228,9 +271,12 @@ class Study(Settings):
     ]
     """The rows of the tables."""
     labels: Annotated[list[Label], Field(min_length=1), _NAMED] = [
-        Label(name=name) for name in DEFAULT_THRESHOLDS
+        Label(name=name) for name in ("rouge", "semantic")
     ]
-    """How answers are judged against the best of their references."""
+    """How answers are judged. By default, translations get `chrf` before these."""
+    metric: Literal["auroc", "prr"] | None = None
+    """What the ranking and the advice go by. By default `auroc`, or `prr` with other tasks."""
+    selective: Selective = Selective()
     sweeps: Sweeps = Sweeps()
     shard_size: PositiveInt = 250
     """Questions per model job, and so the most that a killed job loses."""
@@ -263,12 +309,7 @@ class Study(Settings):
     @classmethod
     def _sweeps_name_entries(cls, sweeps: Sweeps, info: ValidationInfo) -> Sweeps:
         def listed(kind: str, name: str | None) -> str | None:
-            names = [entry.name for entry in info.data.get(f"{kind}s", [])]
-            if name is None or name in names or not names:  # a faulty list has its own message
-                return name
-            if name.lower() not in names:
-                raise ValueError(unknown(kind, name, names))
-            return name.lower()
+            return name and _entry_name(kind, name, info.data.get(f"{kind}s", []))
 
         chosen = {
             kind: listed(kind, getattr(sweeps, kind)) for kind in ("model", "dataset", "label")
@@ -276,38 +317,32 @@ class Study(Settings):
         thresholds = {listed("label", name): cuts for name, cuts in sweeps.thresholds.items()}
         return sweeps.model_copy(update=chosen | {"thresholds": thresholds})
 
+    @model_validator(mode="after")
+    def _datasets_are_listed(self) -> Self:
+        for names in [m.datasets for m in self.models] + [d.background for d in self.detectors]:
+            if names:
+                names[:] = [_entry_name("dataset", name, self.datasets) for name in names]
+        for name in {d.name for d in self.datasets} - {d.name for _, d in self.places}:
+            raise ValueError(f"no model answers '{name}'. Add it to a model's `datasets`.")
+        return self
+
     @property
-    def swept(self) -> tuple[str, str, str]:
-        """The names of the model, the dataset and the label that the sweeps use."""
-        label = next((x for x in self.labels if x.kind == "semantic"), self.labels[0])
-        return (
-            self.sweeps.model or self.models[0].name,
-            self.sweeps.dataset or self.datasets[0].name,
-            self.sweeps.label or label.name,
-        )
+    def places(self) -> list[tuple[Model, Dataset]]:
+        return [
+            (model, dataset)
+            for model in self.models
+            for dataset in self.datasets
+            if dataset.name in (model.datasets or [dataset.name])
+        ]
 
-    def encoder_of(self, label: Label) -> str | None:
-        return (label.model or self.helpers.embedding) if label.kind == "semantic" else None
+    def background(self, detector: Detector, model: Model, dataset: Dataset) -> list[str]:
+        """The other datasets that a detector may be fitted on."""
+        others = [d.name for m, d in self.places if m.name == model.name and d.name != dataset.name]
+        return [name for name in others if name in (detector.background or others)]
 
-
-def explain(error: ValidationError) -> list[str]:
-    """One line for each of the first few faults."""
-    lines = []
-    for fault in error.errors()[:6]:
-        steps = [step for step in fault["loc"] if "[" not in str(step)]  # not a union's branches
-        place = "".join(f"[{s + 1}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
-        if fault["type"] == "value_error":
-            message = str(fault["ctx"]["error"])
-        elif fault["type"] == "missing":
-            message = "this key is required. Add it."
-        elif fault["type"] == "model_type":
-            message = f"write `key: value` pairs here, not {fault['input']!r}."
-        elif fault["type"] == "string_type":
-            message = f"it should be a text, not {fault['input']}. Put a name in quotes."
-        else:
-            message = f"{fault['msg'].replace('Input', 'it')}, not {fault['input']!r}."
-        lines.append(f"{place}: {message}" if place else message)
-    return lines
+    def model_of(self, label: Label) -> str | None:
+        default = self.helpers.embedding if label.kind == "semantic" else None
+        return label.model or default or LABELLERS[label.kind].model
 
 
 def parse_study(config: Any) -> Study:

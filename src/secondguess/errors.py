@@ -13,10 +13,10 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
-def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
-    """Word the message for a misspelt name, with the nearest valid one."""
+def unknown(kind: str, name: str, valid: Iterable[str], also: Iterable[str] = ()) -> str:
+    """Word the message for a misspelt name, with the nearest valid one. `also` are never listed."""
     choices = sorted(valid)
-    nearest = get_close_matches(name.lower(), choices, n=1)
+    nearest = get_close_matches(name.lower(), [*choices, *also], n=1)
     if nearest:
         return f"unknown {kind} '{name}'. Did you mean '{nearest[0]}'?"
     return f"unknown {kind} '{name}'. Choose from: {', '.join(choices) or '(there are none)'}."

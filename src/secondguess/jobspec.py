@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from secondguess.config import Prompt, Sampling
+from secondguess.wording import QA, Task, Wording
 
 
 class Spec(BaseModel):
@@ -31,6 +32,12 @@ class SelectionSpec(Spec):
     path: str | None  # None if it comes from the Hub
     ids: list[str] | None
     offset: int
+    task: Task = "qa"
+    context: bool = False  # whether the passages are read
+
+    @property
+    def download(self) -> str:
+        return f"{self.builtin}{'.context' * self.context}"
 
 
 class GenerationSpec(Spec):
@@ -38,6 +45,7 @@ class GenerationSpec(Spec):
     prompt: Prompt
     sampling: Sampling
     seed: int
+    wording: Wording = QA
 
 
 class SignalSpec(Spec):
@@ -45,11 +53,33 @@ class SignalSpec(Spec):
     helper: ModelSpec
     generator: ModelSpec  # whose tokenizer decodes the stored tokens
     samples: int
+    with_question: bool = True  # before each answer in a pair
+    examples: int = 0  # with `wording`, the prompt that a follow-up question continues
+    wording: Wording = QA
+
+
+class LabelSpec(Spec):
+    method: str
+    model: ModelSpec
+
+
+class Stored(Spec):
+    """One model's answers to one dataset, and signals for the first `limit` of them."""
+
+    shards: list[str]
+    signals: dict[str, list[str]]
+    limit: int | None = None
 
 
 class DetectorSpec(Spec):
     method: str
     options: dict[str, Any]
+    background: list[Stored] = []
+
+
+class ScoringSpec(Spec):
+    stored: Stored
+    detectors: dict[str, DetectorSpec]  # by the column that holds its scores
     samples: int
 
 

@@ -13,13 +13,16 @@ class DetectorOutline(Spec):
     method: str
     options: dict[str, Any] = {}
     base: str | None = None  # for a coupled detector, the study's same detector without AIC
+    trended: str | None = None  # likewise, without LINE
+    limit: int | None = None
 
 
 class LabelOutline(Spec):
     name: str
     method: str
     threshold: float
-    encoder: str | None = None
+    datasets: list[str]  # that it labels
+    encoder: str | None = None  # or whichever model it uses
 
 
 class Outline(Spec):
@@ -27,6 +30,12 @@ class Outline(Spec):
     seed: int = 0
     models: dict[str, str]  # name: Hub id or folder
     datasets: dict[str, str | None]  # name: which of the paper's benchmarks it is, if any
+    tasks: dict[str, str]  # by dataset
+    places: list[tuple[str, str]]  # each model, with the datasets that it answered
+    metric: str  # of the ranking
+    errors: list[float]  # the targets of selective generation
+    confidence: float
+    left_out: dict[str, str]  # why `all` passed over a detector
     detectors: list[DetectorOutline]
     labels: list[LabelOutline]
     swept: tuple[str, str, str]  # model, dataset and label
@@ -34,9 +43,17 @@ class Outline(Spec):
     thresholds: dict[str, list[float]] = {}  # of Table 4, by label
     departures: list[str] = []  # from the paper's protocol
 
+    @property
+    def ranked(self) -> list[DetectorOutline]:
+        """Those that scored every question."""
+        return [detector for detector in self.detectors if not detector.limit]
+
     def named(self, method: str) -> str | None:
-        """The study's first detector with this method."""
-        return next((d.name for d in self.detectors if d.method == method), None)
+        """The study's first ranked detector with this method."""
+        return next((d.name for d in self.ranked if d.method == method), None)
+
+    def labels_of(self, dataset: str) -> list[LabelOutline]:
+        return [label for label in self.labels if dataset in label.datasets]
 
     def title(self, detector: str) -> str:
         return next(d.title for d in self.detectors if d.name == detector)
@@ -58,19 +75,32 @@ class Outline(Spec):
     @property
     def featured(self) -> str:
         """The detector whose label-free threshold is drawn."""
-        return self.named("ppl-aic") or self.named("msp") or self.detectors[-1].name
+        return self.named("ppl-aic") or self.named("msp") or self.ranked[-1].name
+
+    @property
+    def main_table(self) -> str:
+        return "table3" if self.metric == "auroc" else "prr"
 
     @property
     def tables(self) -> list[str]:
         coupled = any(detector.base for detector in self.detectors)
+        tutorial = self.metric == "prr" or bool(self.named("cocoa") or self.named("rauq"))
         wanted = {
+            "tutorial": tutorial,
             "table3": True,
+            "prr": True,
             "ranking": True,
+            "other_metrics": True,
+            "labellers": any(len(self.labels_of(dataset)) > 1 for dataset in self.datasets),
+            "lengths": True,
+            "calibration": True,
+            "selective": True,
             "gains": coupled,
             "table4": bool(self.thresholds),
             "thresholds": True,
-            "claims": coupled or bool(self.correlated or self.axes),
+            "claims": "qa" in self.tasks.values() and bool(coupled or self.correlated or self.axes),
             "published": any(self.datasets.values()),
+            "tutorial_published": tutorial,
         }
         return [name for name, present in wanted.items() if present]
 
@@ -78,6 +108,9 @@ class Outline(Spec):
     def figures(self) -> list[str]:
         wanted = {
             "auroc": True,
+            "prr": True,
+            "risk": True,
+            "reliability": True,
             "figure2": bool(self.axes),
             "figure3": bool(self.correlated),
             "threshold": True,

@@ -17,6 +17,7 @@ Bools = NDArray[np.bool_]
 
 # The columns of every NLI result, whatever order the checkpoint uses.
 ENTAILMENT, NEUTRAL, CONTRADICTION = 0, 1, 2
+ATTENTION_FLOOR = 1e-12  # added before a logarithm
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Question:
     id: str
     text: str
     references: list[str]
+    context: str = ""  # a passage, read only if the prompt's template has a place for it
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ class Generation:
     last_states: Gram  # (L + 1, M, M): at the last token, after reading it (z_T)
     predicting_states: Gram  # (L + 1, M, M): one position earlier (g_T)
     vocabulary: int
+    context: str = ""
 
     @property
     def greedy(self) -> Answer:
@@ -144,15 +147,88 @@ class Relevance:
     of_answer: list[Floats]  # M of (T,): how much the meaning changes without each token
 
 
-Signal = Embeddings | Clusters | Alternatives | Similarity | Relevance
+@dataclass(frozen=True)
+class Entailment:
+    matrix: Floats  # (M, M, 3): NLI probabilities, by premise and hypothesis; NaN if one is empty
 
-# What helper models add to a generation: each signal's record, and the helper that computes it.
+
+@dataclass(frozen=True)
+class Support:
+    """NLI probabilities, with one of the greedy answer's sentences first and a sample second."""
+
+    matrix: Floats  # (sentences, M, 3); NaN for an answer that is empty or not sampled
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Similarity to the greedy answer, without the question. Equal texts go to the model too."""
+
+    of_answer: Floats  # (M,): the mean of both orders; NaN if empty or not sampled
+
+
+@dataclass(frozen=True)
+class Keywords:
+    of_token: Bools  # (T,): whether it overlaps a named entity, a noun or a number
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """One teacher-forced pass over the P tokens before the greedy answer, and the answer."""
+
+    # (T + 1, L, heads): the attention that a position pays itself, from the last one before the
+    # answer on. Row t is the step that predicts token t, which so looks one token back.
+    diagonal: Floats
+    prompt_diagonal: Floats  # (L,): the sum over the P positions of the heads' mean log of that
+    strongest: Floats  # (T, T): step t's largest attention to token j, in any layer and head
+    spectrum: Floats  # (P + T,): eigenvalues of the row-centred states' Gram matrix, middle layer
+    answer_spectrum: Floats  # (T,): the same for the answer's positions
+    mean_state: Floats  # (d,): of the last layer, over all P + T positions
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the model says when asked whether its answer is true."""
+
+    log_odds: float  # of "true" against "false"
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What the model says when asked for the probability that its answer is right."""
+
+    text: str
+
+
+Signal = (
+    Embeddings
+    | Clusters
+    | Alternatives
+    | Similarity
+    | Relevance
+    | Entailment
+    | Support
+    | Agreement
+    | Keywords
+    | Inspection
+    | Verdict
+    | Statement
+)
+
+# What further passes add to a generation: each signal's record, and the model that computes it.
 SIGNALS: dict[str, tuple[type[Signal], str]] = {
     "embeddings": (Embeddings, "embedding"),
     "clusters": (Clusters, "nli"),
     "alternatives": (Alternatives, "nli"),
+    "entailment": (Entailment, "nli"),
+    "support": (Support, "nli"),
     "similarity": (Similarity, "similarity"),
     "relevance": (Relevance, "similarity"),
+    "own_relevance": (Relevance, "similarity"),  # of the greedy answer alone
+    "agreement": (Agreement, "similarity"),
+    "keywords": (Keywords, "tagger"),
+    "inspection": (Inspection, "generator"),
+    "verdict": (Verdict, "generator"),
+    "statement": (Statement, "generator"),
 }
 
 

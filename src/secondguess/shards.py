@@ -8,6 +8,7 @@ or an edited question file, costs only the questions that are new.
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -55,17 +56,34 @@ def _finished_rows(folder: Path, wanted: set[str], revision: str) -> dict[str, d
 
 
 def signal_basis(generation: Generation) -> str:
-    """All that a helper model reads of a generation."""
+    """All that a signal depends on, beside the settings in its path."""
     return digest(
         generation.question,
         [answer.tokens.tolist() for answer in generation.answers],
         generation.samples.tolist(),
         generation.steps.top_tokens.tolist(),
+        *filter(None, [generation.context]),
     )
+
+
+def fill_signal(
+    path: File,
+    generations: Sequence[Generation],
+    revision: str,
+    compute: Callable[[list[Generation]], tuple[Sequence[Signal], Origin]],
+) -> None:
+    bases = [signal_basis(generation) for generation in generations]
+    fill_shard(path, bases, revision, lambda new: compute([generations[i] for i in new]))
 
 
 def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation]:
     return (found.first_samples(samples) for found in store.read_records(Generation, paths))
+
+
+def read_first(path: File, samples: int, rows: str) -> list[Generation]:
+    """As many as a signal's `rows` holds: a detector's `limit` may end inside a shard."""
+    start, stop = map(int, rows.split("-"))
+    return list(islice(read_generations([path], samples), stop - start))
 
 
 def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:

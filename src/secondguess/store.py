@@ -9,7 +9,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin, get_type_hints
@@ -116,7 +116,10 @@ def read_frame(path: File) -> "pd.DataFrame":
     if not Path(path).read_bytes().endswith(b"\n"):
         raise _damaged(path)
     # A dataset may be called `007` or `NA`.
-    names = dict.fromkeys(["model", "dataset", "detector", "baseline", "label"], str)
+    names = dict.fromkeys(
+        ["model", "dataset", "detector", "baseline", "label", "other", "leader", "other_leader"],
+        str,
+    )
     return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
 
 
@@ -135,7 +138,10 @@ def decode(kind: Any, value: Any) -> Any:
     if get_origin(kind) is list:
         return [decode(get_args(kind)[0], item) for item in value]
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: decode(of, value[name]) for name, of in _field_types(kind).items()})
+        # A row that was stored before a field with a default existed lacks it.
+        held = {name for name, item in value.items() if item is not None}
+        given = {f.name for f in fields(kind) if f.default is MISSING or f.name in held}
+        return kind(**{name: decode(_field_types(kind)[name], value[name]) for name in given})
     if isinstance(value, dict):
         return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])
     return value

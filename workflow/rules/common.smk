@@ -9,15 +9,17 @@ import psutil
 # The checkout's library comes before any installed copy. Scripts inherit this path.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
+from secondguess.config import parse_study
 from secondguess.errors import UserError
 from secondguess.job import visible_cards
-from secondguess.keys import digest
+from secondguess.keys import digest, key
 from secondguess.planning import resources as estimate
 from secondguess.planning.fingerprints import code_of
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts, files_of
 from secondguess.planning.plan import WORK, Plan
 from secondguess.planning.studyfile import check_study_file
+from secondguess.records import SIGNALS
 
 try:
     for file in workflow.configfiles:
@@ -30,13 +32,15 @@ except UserError as error:
 
 study = plan.study
 parts = Parts(plan)
-outline = outline_of(study)
+outline = outline_of(parse_study(config))
 RESULTS = f"results/{study.name}"
 FIGURES = f"paper_figures/{study.name}"
 LOGS = f"{WORK}/logs"
 BENCHMARKS = f"{WORK}/benchmarks"
 PUBLISHED = f"{workflow.basedir}/config/published"
 CORE_ENV = f"{workflow.basedir}/envs/core.yaml"
+TAGGER_ENV = f"{workflow.basedir}/envs/tagger.yaml"
+SIGNAL_SHARD = f"{WORK}/signals/{{signal}}/{{selection}}/{{rows}}.parquet"
 MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
 # A cluster executor needs `jobs`, which Snakemake calls nodes.
 ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
@@ -46,7 +50,7 @@ MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
 
 wildcard_constraints:
     **dict.fromkeys(
-        ["model", "dataset", "selection", "generation", "signal", "run", "detector"],
+        ["model", "dataset", "selection", "generation", "signal", "run", "scoring"],
         r"[\w.-]+",
     ),
     rows=r"\d+-\d+",
@@ -111,21 +115,37 @@ def questions_in_shard(wildcards):
     return stop - start
 
 
-def tokens_in_tree(sampling):
+def tokens_in_prompt(generation):
+    """A question is short. A passage or an article may not be."""
+    wording = generation.wording
+    return 2000 if wording.has_context or wording.task == "summarisation" else 100
+
+
+def tokens_in_tree(generation):
     """A prompt, and every answer at a quarter of the length limit."""
-    return 100 + (sampling.samples + 1) * max(8, sampling.max_new_tokens // 4)
+    sampling = generation.sampling
+    answers = (sampling.samples + 1) * max(8, sampling.max_new_tokens // 4)
+    return tokens_in_prompt(generation) + answers
+
+
+def generation_of(wildcards):
+    """The spec of the answers that a signal's job reads."""
+    return plan.generations[Path(generation_shard(wildcards)).parts[-3]]
 
 
 def downloaded_questions(wildcards):
     spec = plan.selections[wildcards.selection]
-    return [] if spec.path else ancient(f"{WORK}/datasets/{spec.builtin}.parquet")
+    return [] if spec.path else ancient(f"{WORK}/datasets/{spec.download}.parquet")
 
 
 def generation_shard(wildcards):
-    generation = plan.generation_of[wildcards.signal]
-    return ancient(
-        f"{WORK}/generation/{generation}/{wildcards.selection}/{wildcards.rows}.parquet"
-    )
+    return ancient(plan.answers_of[SIGNAL_SHARD.format(**wildcards)])
+
+
+def signals_by(*roles):
+    """A pattern for the keys of the signals that these kinds of model compute."""
+    names = [name for name, (_, role) in SIGNALS.items() if role in roles]
+    return rf"(?:{'|'.join(key(name).rpartition('_')[0] for name in names)})_[0-9a-f]+"
 
 
 def result_files(*names):
@@ -142,7 +162,7 @@ def require_an_environment():
 
 
 def print_summary():
-    table = Path(FIGURES, "table3.txt")
+    table = Path(FIGURES, f"{outline.main_table}.txt")
     if table.exists():
         print(f"\n{table.read_text(encoding='utf-8')}")
         # A clone has the committed studies' tables, but not their pages.

@@ -1,18 +1,16 @@
 rule score_detector:
+    """Every detector of the study, for one model and dataset."""
     input:
-        unpack(
-            lambda w: plan.signals_for(plan.runs[w.run], plan.detectors[w.detector].method)
-        ),
-        shards=lambda w: plan.runs[w.run].shards,
+        lambda w: files_of(plan.scorings[w.scoring].model_dump()),
     output:
-        scores=f"{WORK}/scores/{{run}}/{{detector}}.parquet",
+        scores=f"{WORK}/scores/{{scoring}}.parquet",
     params:
-        spec=keyed(plan.detectors, "detector"),
-        code=code_of("detectors", "records.py"),
+        spec=keyed(plan.scorings, "scoring"),
+        code=code_of("detectors", "records.py", "overlap.py"),
     log:
-        f"{LOGS}/scores/{{run}}/{{detector}}.log",
+        f"{LOGS}/scores/{{scoring}}.log",
     benchmark:
-        f"{BENCHMARKS}/scores/{{run}}/{{detector}}.tsv"
+        f"{BENCHMARKS}/scores/{{scoring}}.tsv"
     conda:
         CORE_ENV
     localrule: True

@@ -1,4 +1,5 @@
 rule compute_auroc:
+    """And every other metric."""
     input:
         **result_files("scores.parquet", "labels.parquet"),
     output:
@@ -9,6 +10,11 @@ rule compute_auroc:
         ),
         comparisons=f"{RESULTS}/comparisons.csv",
         ranking=f"{RESULTS}/ranking.csv",
+        task_metrics=f"{RESULTS}/task_metrics.csv",
+        calibration=f"{RESULTS}/calibration.csv",
+        reliability=f"{RESULTS}/reliability.parquet",
+        risk_coverage=f"{RESULTS}/risk_coverage.parquet",
+        label_agreement=f"{RESULTS}/label_agreement.csv",
     params:
         outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
@@ -25,9 +31,10 @@ rule compute_auroc:
 
 rule compute_correlations:
     input:
-        **result_files("scores.parquet", "labels.parquet"),
+        **result_files("scores.parquet", "labels.parquet", "answer_stats.parquet"),
     output:
         correlations=f"{RESULTS}/correlations.csv",
+        lengths=f"{RESULTS}/lengths.csv",
     params:
         outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
@@ -47,6 +54,7 @@ rule find_thresholds:
         **result_files("scores.parquet", "labels.parquet"),
     output:
         thresholds=f"{RESULTS}/thresholds.csv",
+        selective=f"{RESULTS}/selective.csv",
     params:
         outline=OUTLINE,
         code=code_of("evaluation", "outline.py"),
@@ -104,6 +112,7 @@ rule compare_published:
         **result_files("metrics.csv", "sweep_metrics.csv"),
     output:
         published=f"{RESULTS}/published.csv",
+        tutorial_prr=f"{RESULTS}/tutorial_prr.csv",
     params:
         outline=OUTLINE,
         folder=untracked(PUBLISHED),

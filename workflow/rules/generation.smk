@@ -17,7 +17,7 @@ rule sample_answers:
         **model_resources(
             lambda w: plan.generations[w.generation].model,
             questions_in_shard,
-            lambda w: tokens_in_tree(plan.generations[w.generation].sampling),
+            lambda w: tokens_in_tree(plan.generations[w.generation]),
         ),
     script:
         "../scripts/sample_answers.py"

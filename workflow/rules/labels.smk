@@ -3,44 +3,59 @@ rule label_rouge:
         questions=lambda w: plan.runs[w.run].questions,
         shards=lambda w: plan.runs[w.run].shards,
     output:
-        quality=f"{WORK}/quality/{{run}}/rouge.parquet",
+        quality=f"{WORK}/quality/{{run}}/{{labeller}}.parquet",
     params:
-        code=code_of("labels/lexical.py", "labels/stage.py"),
+        code=code_of("labels/lexical.py", "labels/stage.py", "overlap.py"),
+    wildcard_constraints:
+        labeller="rouge",
     log:
-        f"{LOGS}/quality/{{run}}/rouge.log",
+        f"{LOGS}/quality/{{run}}/{{labeller}}.log",
     benchmark:
-        f"{BENCHMARKS}/quality/{{run}}/rouge.tsv"
+        f"{BENCHMARKS}/quality/{{run}}/{{labeller}}.tsv"
     conda:
         CORE_ENV
     localrule: True
     script:
-        "../scripts/label_rouge.py"
+        "../scripts/label_lexical.py"
+
+
+use rule label_rouge as label_lexical with:
+    wildcard_constraints:
+        labeller="chrf|exact|contains",
 
 
 rule label_semantic:
     input:
         questions=lambda w: plan.runs[w.run].questions,
         shards=lambda w: plan.runs[w.run].shards,
-        model=lambda w: ancient(plan.record_of(plan.encoders[w.encoder])),
+        model=lambda w: ancient(plan.record_of(plan.labellers[w.labeller].model)),
     output:
-        quality=f"{WORK}/quality/{{run}}/{{encoder}}.parquet",
+        quality=f"{WORK}/quality/{{run}}/{{labeller}}.parquet",
     params:
-        spec=keyed(plan.encoders, "encoder"),
+        spec=keyed(plan.labellers, "labeller"),
         code=code_of("labels/semantic.py", "labels/stage.py"),
     wildcard_constraints:
-        encoder=r"semantic_\w+",
+        labeller=r"semantic_\w+",
     log:
-        f"{LOGS}/quality/{{run}}/{{encoder}}.log",
+        f"{LOGS}/quality/{{run}}/{{labeller}}.log",
     benchmark:
-        f"{BENCHMARKS}/quality/{{run}}/{{encoder}}.tsv"
+        f"{BENCHMARKS}/quality/{{run}}/{{labeller}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
         **model_resources(
-            lambda w: plan.encoders[w.encoder],
+            lambda w: plan.labellers[w.labeller].model,
             lambda w: study.shard_size,
-            lambda w: 200 * len(plan.runs[w.run].ranges),
+            lambda w: 400 * len(plan.runs[w.run].ranges),
         ),
     script:
-        "../scripts/label_semantic.py"
+        "../scripts/label_by_model.py"
+
+
+use rule label_semantic as judge_answers with:
+    params:
+        spec=keyed(plan.labellers, "labeller"),
+        code=code_of("judging", "labels/lexical.py", "labels/stage.py", "overlap.py"),
+    wildcard_constraints:
+        labeller=r"(?:nli|judge)_\w+",

@@ -2,17 +2,33 @@ EVALUATION = result_files(
     "metrics.csv",
     "comparisons.csv",
     "ranking.csv",
+    "task_metrics.csv",
+    "calibration.csv",
+    "reliability.parquet",
+    "risk_coverage.parquet",
+    "label_agreement.csv",
+    "lengths.csv",
+    "selective.csv",
     "correlations.csv",
     "thresholds.csv",
     "sweep_metrics.csv",
     "paper_claims.csv",
     "published.csv",
+    "tutorial_prr.csv",
 )
 TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
 PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
+SIGNAL_SHARDS = files_of(parts.costs)
+
+
+def by_generator(shard):
+    return SIGNALS[plan.signals[Path(shard).parts[-3]].signal][1] == "generator"
+
+
 STAGES = {
     "generation": [shard for run in plan.runs.values() for shard in run.shards],
-    "semantics": files_of(parts.costs),
+    "inspection": [shard for shard in SIGNAL_SHARDS if by_generator(shard)],
+    "semantics": [shard for shard in SIGNAL_SHARDS if not by_generator(shard)],
     "detectors": [part["path"] for part in parts.scores + parts.sweeps],
     "labels": [part["quality_path"] for part in parts.labels + parts.sweeps],
     "evaluation": list(EVALUATION.values()),
@@ -23,10 +39,11 @@ STAGES = {
 rule render_tables:
     input:
         **EVALUATION,
-        **result_files("costs.csv"),
+        **result_files("costs.csv", "labels.parquet"),
     output:
         tables=report(TABLES, caption="../report/table.rst", category="Tables"),
-        text=f"{FIGURES}/table3.txt",
+        table3=f"{FIGURES}/table3.txt",
+        prr=f"{FIGURES}/prr.txt",
     params:
         outline=OUTLINE,
         code=code_of("report", "outline.py"),

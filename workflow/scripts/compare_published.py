@@ -11,3 +11,5 @@ with job(snakemake):
             f"{snakemake.params.folder}/aic_table{number}.csv"
         )
     store.write_frame(snakemake.output.published, published_frame(outline, **frames))
+    tutorial = store.read_frame(f"{snakemake.params.folder}/tutorial_prr.csv")
+    store.write_frame(snakemake.output.tutorial_prr, tutorial)

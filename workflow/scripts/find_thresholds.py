@@ -1,5 +1,6 @@
 from secondguess import store
 from secondguess.evaluation.cells import read_cells
+from secondguess.evaluation.selective import selective_frame
 from secondguess.evaluation.threshold import thresholds_frame
 from secondguess.job import job
 from secondguess.outline import Outline
@@ -8,3 +9,4 @@ with job(snakemake):
     outline = Outline.model_validate_json(snakemake.params.outline)
     cells = read_cells(outline, snakemake.input.scores, snakemake.input.labels)
     store.write_frame(snakemake.output.thresholds, thresholds_frame(outline, cells))
+    store.write_frame(snakemake.output.selective, selective_frame(outline, cells))

@@ -1,7 +1,8 @@
 from secondguess import store
 from secondguess.job import job
 from secondguess.outline import Outline
-from secondguess.report import latex, tables
+from secondguess.report import latex
+from secondguess.report.contents import build_tables
 from secondguess.report.results import Results
 from secondguess.report.table import as_text
 
@@ -9,4 +10,6 @@ with job(snakemake):
     results = Results(Outline.model_validate_json(snakemake.params.outline), snakemake.input)
     for name, path in zip(results.outline.tables, snakemake.output.tables, strict=True):
         store.write_text(path, latex.table_file(results, name))
-    store.write_text(snakemake.output.text, as_text(tables.table3(results)))
+    for name in ("table3", "prr"):
+        text = "\n".join(map(as_text, build_tables(results, name)))
+        store.write_text(snakemake.output[name], text)

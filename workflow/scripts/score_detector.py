@@ -1,9 +1,8 @@
 from secondguess import store
-from secondguess.detectors.stage import score_shards
+from secondguess.detectors.stage import score_stored
 from secondguess.job import job
-from secondguess.jobspec import DetectorSpec
+from secondguess.jobspec import ScoringSpec
 
 with job(snakemake):
-    spec = DetectorSpec.model_validate_json(snakemake.params.spec)
-    scores = score_shards(spec, snakemake.input.shards, dict(snakemake.input.items()))
-    store.write_table(snakemake.output.scores, scores)
+    spec = ScoringSpec.model_validate_json(snakemake.params.spec)
+    store.write_table(snakemake.output.scores, score_stored(spec))

@@ -1,10 +1,22 @@
-"""The built-in datasets: the AIC paper's benchmarks, in its splits and order, and the demo."""
+"""The built-in datasets: the benchmarks of the AIC paper and the tutorial, and the demo."""
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import getitem
 from pathlib import Path
+from typing import Any
 
 from secondguess.errors import UserError, first_line
 from secondguess.records import Question
+from secondguess.wording import (
+    DIALOGUE,
+    LONG_ANSWER_TOKENS,
+    NEWS_HIGHLIGHTS,
+    QA,
+    SUMMARISATION,
+    TRANSLATION,
+    Wording,
+)
 
 DEMO_FILE = Path(__file__).with_name("demo.jsonl")
 
@@ -12,11 +24,25 @@ DEMO_FILE = Path(__file__).with_name("demo.jsonl")
 @dataclass(frozen=True)
 class Benchmark:
     repository: str
-    subset: str
+    subset: str | None
     split: str
     rows: int  # so that planning needs no network
-    references: str  # the column
-    id_prefix: str  # before the row number
+    references: str  # the column, with a dot before a nested one
+    id_prefix: str = ""  # before the row number
+    question: str = "question"
+    context: str | None = None
+    has_ids: bool = False  # in the column `id`
+    wording: Wording = QA
+    max_new_tokens: int = LONG_ANSWER_TOKENS  # unless its task is `qa`
+
+    @property
+    def title(self) -> str:
+        return ", ".join(filter(None, [self.repository, self.subset, self.split]))
+
+
+def _wmt(year: int, split: str, rows: int) -> Benchmark:
+    columns: Any = {"references": "translation.en", "question": "translation.de"}
+    return Benchmark(f"wmt/wmt{year}", "de-en", split, rows, **columns, wording=TRANSLATION)
 
 
 BENCHMARKS = {
@@ -25,15 +51,41 @@ BENCHMARKS = {
     "triviaqa": Benchmark(
         "RUC-NLPIR/FlashRAG_datasets", "triviaqa", "test", 11313, "golden_answers", "test_"
     ),
-    "halueval": Benchmark("pminervini/HaluEval", "qa", "data", 10000, "right_answer", ""),
+    "halueval": Benchmark(
+        "pminervini/HaluEval", "qa", "data", 10000, "right_answer", context="knowledge"
+    ),
+    "sciq": Benchmark(
+        "allenai/sciq", None, "validation", 1000, "correct_answer", context="support"
+    ),
+    "wmt14": _wmt(14, "test", 3003),
+    "wmt19": _wmt(19, "validation", 2998),
+    "samsum": Benchmark(
+        *("knkarthick/samsum", None, "test", 819, "summary"),
+        question="dialogue",
+        has_ids=True,
+        wording=DIALOGUE,
+    ),
+    "xsum": Benchmark(
+        *("EdinburghNLP/xsum", None, "test", 11334, "summary"),
+        question="document",
+        has_ids=True,
+        wording=SUMMARISATION,
+        max_new_tokens=64,
+    ),
+    "cnn_dailymail": Benchmark(
+        *("abisee/cnn_dailymail", "3.0.0", "test", 11490, "highlights"),
+        question="article",
+        has_ids=True,
+        wording=NEWS_HIGHLIGHTS,
+    ),
 }
 BUILT_IN = (*BENCHMARKS, "demo")
 
 
 def local_copy(name: str, folder: Path) -> Path | None:
-    """The file in `folder` that is called `nq.jsonl` or `nq_<anything>.jsonl`, or likewise CSV."""
-    files = [file for file in folder.iterdir() if file.suffix.lower() in {".jsonl", ".csv", ".tsv"}]
-    copies = sorted(file for file in files if file.stem.lower().partition("_")[0] == name)
+    """The file in `folder` that is called `nq.jsonl` or `nq_<anything>.jsonl`, or likewise."""
+    files = [f for f in folder.iterdir() if f.suffix.lower() in {".jsonl", ".csv", ".tsv", ".de"}]
+    copies = sorted(file for file in files if f"{file.stem.lower()}_".startswith(f"{name}_"))
     if len(copies) > 1:
         raise UserError(
             f"{folder} has several copies of {name}: {', '.join(file.name for file in copies)}. "
@@ -42,7 +94,7 @@ def local_copy(name: str, folder: Path) -> Path | None:
     return copies[0] if copies else None
 
 
-def download(benchmark: Benchmark) -> tuple[list[Question], str]:
+def download(benchmark: Benchmark, context: bool = False) -> tuple[list[Question], str]:
     """The whole split and its revision. Streaming spares the other splits."""
     from datasets import load_dataset
     from huggingface_hub import HfApi
@@ -60,19 +112,27 @@ def download(benchmark: Benchmark) -> tuple[list[Question], str]:
         )
     except Exception as error:  # three libraries' errors, all with the same remedy
         raise UserError(
-            f"Could not download {benchmark.repository} ({benchmark.subset}): "
+            f"Could not download {benchmark.title}: "
             f"{first_line(error)}\nRun on a machine that reaches the Hugging Face Hub, or "
             "set `data_dir` or SECONDGUESS_DATA_DIR to a folder of local copies."
         ) from None
     if len(rows) != benchmark.rows:
         raise UserError(
-            f"{benchmark.repository} ({benchmark.subset}) has {len(rows)} rows, and the benchmark "
+            f"{benchmark.title} has {len(rows)} rows, and the benchmark "
             f"has {benchmark.rows}. Give a copy of the original with `path`."
         )
-    questions = []
-    for number, row in enumerate(rows):
-        given = row[benchmark.references]
-        references = [text.strip() for text in ([given] if isinstance(given, str) else given)]
-        identifier = f"{benchmark.id_prefix}{number}"
-        questions.append(Question(identifier, row["question"].strip(), [*filter(None, references)]))
-    return questions, revision
+    return [_question(benchmark, *row, context) for row in enumerate(rows)], revision
+
+
+def _question(benchmark: Benchmark, number: int, row: dict[str, Any], context: bool) -> Question:
+    def column(name: str) -> Any:
+        return reduce(getitem, name.split("."), row)
+
+    given = column(benchmark.references)
+    references = [text.strip() for text in ([given] if isinstance(given, str) else given)]
+    return Question(
+        str(row["id"]) if benchmark.has_ids else f"{benchmark.id_prefix}{number}",
+        column(benchmark.question).replace("\r\n", "\n").strip(),
+        [*filter(None, references)],
+        column(benchmark.context).strip() if context and benchmark.context else "",
+    )

@@ -6,17 +6,31 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.records import Question
+from secondguess.wording import Task
 
 # Column names without case, spaces or punctuation. The first one that a file has is used.
 _ID = ("id", "questionid", "qid")
 _QUESTION = ("question", "questions", "query", "prompt")
 _REFERENCE = ("reference", "goldenanswer", "goldanswer", "rightanswer", "correctanswer", "answer")
+_CONTEXT = ("context", "passage", "knowledge", "support")
+# A translation's or a summary's input and references may also be called:
+_SOURCE = ("source", "dialogue", "document", "article", "text")
+_TARGET = ("translation", "summary", "highlight", "target")
+
+
+@dataclass(frozen=True)
+class _Columns:
+    question: tuple[str, ...]
+    reference: tuple[str, ...]
+    context: tuple[str, ...]
+
 
 Row = tuple[int, list[tuple[str, Any]]]  # the line number, and each column's name and value
 _parse_json = partial(json.loads, parse_int=str, parse_float=str)  # 3.50 is not 3.5
@@ -38,16 +52,25 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_questions(path: Path, id_prefix: str = "") -> list[Question]:
+def read_questions(
+    path: Path, id_prefix: str = "", task: Task = "qa", context: bool = False
+) -> list[Question]:
     """A row without an id gets `id_prefix` and its number among the questions, from 0."""
     suffix = path.suffix.lower()
-    if suffix not in {".jsonl", ".ndjson", ".csv", ".tsv"}:
+    more = task != "qa"
+    columns = _Columns(_QUESTION + _SOURCE * more, _REFERENCE + _TARGET * more, _CONTEXT * context)
+    if suffix in {".csv", ".tsv"}:
+        rows = _table_rows(path, read_text(path), columns)
+    elif suffix in {".jsonl", ".ndjson"}:
+        rows = _json_rows(path, read_text(path))
+    elif task == "translation" and len(suffix) == len(".de") and suffix != ".en":
+        rows = _parallel_rows(path, path.with_suffix(".en"))
+    else:
         raise UserError(f"{path} is not a .jsonl, .csv or .tsv file. Save it as one of those.")
-    read_rows = _table_rows if suffix in {".csv", ".tsv"} else _json_rows
     questions: list[Question] = []
     lines: dict[str, int] = {}
-    for line, cells in read_rows(path, read_text(path)):
-        question = _question(f"{path}, line {line}", cells, f"{id_prefix}{len(questions)}")
+    for line, cells in rows:
+        question = _question(f"{path}, line {line}", cells, f"{id_prefix}{len(questions)}", columns)
         if lines.setdefault(question.id, line) != line:
             raise UserError(
                 f"{path}, line {line}: the id '{question.id}' is also on line "
@@ -79,9 +102,22 @@ def _json_rows(path: Path, text: str) -> Iterator[Row]:
         yield line, [(_plain(name), value) for name, value in row.items()]
 
 
-def _table_rows(path: Path, text: str) -> Iterator[Row]:
+def _parallel_rows(source: Path, target: Path) -> Iterator[Row]:
+    """A sentence a line, as WMT ships them."""
+    sides = [read_text(path).rstrip().split("\n") for path in (source, target)]
+    if len(sides[0]) != len(sides[1]):
+        raise UserError(
+            f"{source} has {len(sides[0])} lines and {target} has {len(sides[1])}. Put each "
+            "sentence and its translation on lines of the same number."
+        )
+    for line, pair in enumerate(zip(*sides, strict=True), 1):
+        if "".join(pair).strip():
+            yield line, list(zip(("question", "answer"), pair, strict=True))
+
+
+def _table_rows(path: Path, text: str, columns: _Columns) -> Iterator[Row]:
     lines = io.StringIO(text).readlines()
-    start, separator, header = _find_header(path, lines)
+    start, separator, header = _find_header(path, lines, columns)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     line = start + 1
     try:
@@ -101,7 +137,7 @@ def _table_rows(path: Path, text: str) -> Iterator[Row]:
         ) from None
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: list[str], columns: _Columns) -> tuple[int, str, list[str]]:
     """The first line that names a question and a reference column, with the separator it uses."""
     for number, line in enumerate(lines[:50], 1):
         for separator in ",;\t|":
@@ -109,7 +145,7 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
                 csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []
             )
             header = [_plain(cell) for cell in cells]
-            if set(header) & set(_QUESTION) and any(_stem(name) in _REFERENCE for name in header):
+            if {*header} & {*columns.question} and {*map(_stem, header)} & {*columns.reference}:
                 return number, separator, header
     raise UserError(
         f"{path} has no header row with a `question` and an `answer` (or `references`) column. "
@@ -122,7 +158,9 @@ def _stem(name: str) -> str:
     return re.sub(r"s?\d*$", "", name, count=1)
 
 
-def _question(place: str, cells: list[tuple[str, Any]], default_id: str) -> Question:
+def _question(
+    place: str, cells: list[tuple[str, Any]], default_id: str, columns: _Columns
+) -> Question:
     def single(names: tuple[str, ...]) -> str | None:
         for wanted in names:
             values = [value for name, value in cells if name == wanted]
@@ -132,15 +170,23 @@ def _question(place: str, cells: list[tuple[str, Any]], default_id: str) -> Ques
                 return _text(place, values[0])
         return None
 
-    kind = next((k for k in _REFERENCE if any(_stem(name) == k for name, _ in cells)), None)
+    kind = next((k for k in columns.reference if any(_stem(name) == k for name, _ in cells)), None)
     given = [item for name, value in cells if _stem(name) == kind for item in _listed(value)]
     references = [found for item in given if (found := _text(place, item))]
-    text = single(_QUESTION)
+    text = single(columns.question)
     if not text:
         raise UserError(f"{place}: there is no `question`. Add it, or remove the row.")
     if not references:
         raise UserError(f"{place}: there is no `answer` to judge by. Add it, or remove the row.")
-    return Question(single(_ID) or default_id, text, references)
+    context = single(columns.context)
+    if columns.context and context is None:
+        raise UserError(
+            f"{place}: there is no `context`. Add that column, or take `{{context}}` out of the "
+            "prompt's template."
+        )
+    if columns.question != _QUESTION:  # dialogues and articles have lines
+        text = text.replace("\r\n", "\n")
+    return Question(single(_ID) or default_id, text, references, context or "")
 
 
 def _listed(value: Any) -> list[Any]:

@@ -10,9 +10,12 @@ from secondguess.data.files import read_questions, read_text
 from secondguess.errors import UserError, unknown
 from secondguess.jobspec import SelectionSpec
 from secondguess.records import Question
+from secondguess.wording import Task
 
 
-def resolve(dataset: Dataset, data_dir: str | None) -> SelectionSpec:
+def resolve(
+    dataset: Dataset, data_dir: str | None, task: Task = "qa", context: bool = False
+) -> SelectionSpec:
     name = dataset.source or dataset.name
     if name not in builtin.BUILT_IN and (dataset.source or not dataset.path):
         raise UserError(
@@ -29,11 +32,17 @@ def resolve(dataset: Dataset, data_dir: str | None) -> SelectionSpec:
                 f"There is no folder {folder}. Correct `data_dir` or SECONDGUESS_DATA_DIR."
             )
         path = builtin.local_copy(name, folder)
+    if context and not path and not builtin.BENCHMARKS[name].context:
+        raise UserError(
+            f"datasets: {name} has no passages. Take `{{context}}` out of its prompt's template."
+        )
     return SelectionSpec(
         builtin=name if name in builtin.BUILT_IN else None,
         path=str(path) if path else None,
         ids=_read_ids(Path(dataset.ids).expanduser()) if dataset.ids else None,
         offset=dataset.offset,
+        task=task,
+        context=context,
     )
 
 
@@ -64,7 +73,7 @@ def local_questions(spec: SelectionSpec) -> list[Question]:
     """The selection from its file. A built-in dataset has the ids that it has on the Hub."""
     benchmark = builtin.BENCHMARKS.get(spec.builtin or "")
     prefix = benchmark.id_prefix if benchmark else ""
-    return select(spec, read_questions(Path(str(spec.path)), prefix))
+    return select(spec, read_questions(Path(str(spec.path)), prefix, spec.task, spec.context))
 
 
 def hub_count(spec: SelectionSpec) -> int:
@@ -72,5 +81,7 @@ def hub_count(spec: SelectionSpec) -> int:
     benchmark = builtin.BENCHMARKS[str(spec.builtin)]
     if spec.ids is None:
         return max(benchmark.rows - spec.offset, 0)
+    if benchmark.has_ids:  # they are checked after the download
+        return max(len(spec.ids) - spec.offset, 0)
     rows = [Question(f"{benchmark.id_prefix}{row}", "", []) for row in range(benchmark.rows)]
     return len(select(spec, rows))

@@ -1,6 +1,9 @@
 """Hallucination detectors: pure functions for which higher always means more likely wrong."""
 
-from secondguess.detectors import probability, semantic  # noqa: F401  (they register)
+# Importing a module registers its detectors, and tables list them in this order.
+# isort: off
+from secondguess.detectors import probability, semantic, consistency, graph  # noqa: F401
 from secondguess.detectors.spectral import aic, couple
+from secondguess.detectors import density, attention, reflexive  # noqa: F401
 
 __all__ = ["aic", "couple"]

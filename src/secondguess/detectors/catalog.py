@@ -1,34 +1,39 @@
-"""From a detector's name, with or without the suffix `-aic`, to a function."""
+"""From a detector's name, with or without the suffixes `-aic` and `-line`, to a function."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from secondguess.detectors import spectral
-from secondguess.detectors.registry import METHODS, Method
+from secondguess.detectors.registry import METHODS, Bound, Method
 from secondguess.errors import UserError, unknown
-from secondguess.records import Generation, Signal
 
-SUFFIX = "-aic"
 SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
+EVERY = (*METHODS, "ppl-aic", "energy-aic", "ccp-aic")  # what `all` stands for
+_SUFFIXES = ("", "-aic", "-line", "-aic-line")
 
 
 @dataclass(frozen=True)
 class Scorer:
-    base: str  # the method without the suffix
+    base: str  # the method without the suffixes
     coupled: bool
+    detrended: bool  # which takes a whole dataset, so `bind` leaves it to the stage
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.base]
 
     @property
     def _methods(self) -> list[Method]:
-        return [METHODS[self.base], *([METHODS["aic"]] if self.coupled else [])]
+        return [self.method, *([METHODS["aic"]] if self.coupled else [])]
 
     @property
     def title(self) -> str:
-        return "-".join(method.title for method in self._methods)
+        return "-".join(method.title for method in self._methods) + "-LINE" * self.detrended
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return METHODS[self.base].signals
+        return self.method.signals
 
     @property
     def samples(self) -> int:
@@ -36,11 +41,9 @@ class Scorer:
 
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Those that reach the base method."""
-        return {key: value for key, value in options.items() if key in METHODS[self.base].options}
+        return {key: value for key, value in options.items() if key in self.method.options}
 
-    def bind(
-        self, options: Mapping[str, Any]
-    ) -> Callable[[Generation, Mapping[str, Signal]], float]:
+    def bind(self, options: Mapping[str, Any]) -> Bound:
         valid = {option for method in self._methods for option in method.options}
         for option in options.keys() - valid:
             raise UserError(unknown("option", option, valid))
@@ -51,8 +54,8 @@ class Scorer:
 
 
 def find(name: str) -> Scorer:
-    if name in METHODS:
-        return Scorer(name, coupled=False)
-    if name.removesuffix(SUFFIX) in METHODS:
-        return Scorer(name.removesuffix(SUFFIX), coupled=True)
-    raise UserError(unknown("detector", name, [*METHODS, *(base + SUFFIX for base in METHODS)]))
+    for suffix in _SUFFIXES:
+        if name.endswith(suffix) and (base := name.removesuffix(suffix)) in METHODS:
+            return Scorer(base, coupled="-aic" in suffix, detrended="-line" in suffix)
+    names = [base + suffix for base in METHODS for suffix in _SUFFIXES]
+    raise UserError(unknown("detector", name, ["all", *METHODS], also=names))

@@ -14,6 +14,16 @@ def logprobs(answer: Answer, include_eos: bool) -> Floats:
     return np.array([*answer.logprobs, *stop], dtype=np.float64)
 
 
+def sample_logprobs(generation: Generation, include_eos: bool, *, mean: bool = False) -> Floats:
+    """(N,): each sample's sum of token log-probabilities, or their mean."""
+    tokens = [logprobs(generation.answers[i], include_eos) for i in generation.scored_samples]
+    return np.array([values.mean() if mean else values.sum() for values in tokens])
+
+
+def _at_steps(generation: Generation, values: Floats, include_eos: bool) -> Floats:
+    return values[: len(logprobs(generation.greedy, include_eos))].astype(np.float64)
+
+
 @register("length", "Length", "a baseline")
 def length(generation: Generation) -> float:
     """The number of tokens in the answer."""
@@ -35,8 +45,7 @@ def ppl(generation: Generation, *, include_eos: bool = False) -> float:
 @register("energy", "Energy", "Liu et al., 2020")
 def energy(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean, over the answer's steps, of the logsumexp of the raw logits."""
-    steps = len(logprobs(generation.greedy, include_eos))
-    return float(-generation.steps.logsumexp[:steps].mean(dtype=np.float64))
+    return float(-_at_steps(generation, generation.steps.logsumexp, include_eos).mean())
 
 
 @register("lne", "LNE", "Malinin and Gales, 2021", samples=1)
@@ -48,10 +57,58 @@ def lne(
 ) -> float:
     """Minus the mean, over the samples, of each one's mean token log-probability.
 
-    `token: largest` is the AIC authors' variant. It reads the top probability of the processed
-    sampling distribution in place of the sampled token's, and never the stop token's step.
+    The tutorial calls it MCNSE. `token: largest` is the AIC authors' variant. It reads the top
+    probability of the processed sampling distribution in place of the sampled token's, and never
+    the stop token's step.
     """
-    answers = [generation.answers[index] for index in generation.scored_samples]
     if token == "largest":
+        answers = [generation.answers[index] for index in generation.scored_samples]
         return float(-np.mean([a.largest_processed.mean(dtype=np.float64) for a in answers]))
-    return float(-np.mean([logprobs(answer, include_eos).mean() for answer in answers]))
+    return float(-sample_logprobs(generation, include_eos, mean=True).mean())
+
+
+@register("mcse", "MCSE", "Kuhn et al., 2023", samples=1)
+def mcse(generation: Generation, *, include_eos: bool = False) -> float:
+    """Minus the mean, over the samples, of each one's summed token log-probabilities."""
+    return float(-sample_logprobs(generation, include_eos).mean())
+
+
+@register("mte", "MTE", "Fomicheva et al., 2020")
+def mte(generation: Generation, *, include_eos: bool = False) -> float:
+    """The mean entropy of the answer's next-token distributions."""
+    return float(_at_steps(generation, generation.steps.entropy, include_eos).mean())
+
+
+@register("max-entropy", "Max entropy", "Manakul et al., 2023")
+def max_entropy(generation: Generation, *, include_eos: bool = False) -> float:
+    """The largest entropy among the answer's next-token distributions."""
+    return float(_at_steps(generation, generation.steps.entropy, include_eos).max())
+
+
+@register("renyi", "Rényi", "Darrin et al., 2023")
+def renyi(generation: Generation, *, include_eos: bool = False) -> float:
+    """Minus the mean Rényi divergence, of order 0.5, of softmax(logits / 2) from uniform."""
+    root_mass = _at_steps(generation, generation.steps.root_mass, include_eos)
+    return float(2 * np.log(root_mass).mean() - np.log(generation.vocabulary))
+
+
+@register("fisher-rao", "Fisher-Rao", "Darrin et al., 2023")
+def fisher_rao(generation: Generation, *, include_eos: bool = False) -> float:
+    """Minus the mean Fisher-Rao distance, scaled to [0, 1], of softmax(logits / 2) from uniform."""
+    root_mass = _at_steps(generation, generation.steps.root_mass, include_eos)
+    return float(
+        -2 / np.pi * np.arccos((root_mass / generation.vocabulary**0.5).clip(max=1)).mean()
+    )
+
+
+@register("self-certainty", "Self-certainty", "Kang et al., 2025")
+def self_certainty(generation: Generation, *, include_eos: bool = False) -> float:
+    """Minus the mean KL divergence from the uniform distribution to the model's."""
+    means = _at_steps(generation, generation.steps.mean_logprob, include_eos)
+    return float(means.mean() + np.log(generation.vocabulary))
+
+
+@register("boosted-prob", "BoostedProb", "Dinh and Niehues, 2025")
+def boosted_prob(generation: Generation, *, include_eos: bool = False) -> float:
+    """Minus the mean mass of the dominant tokens: those before the last drop of 0.005 and 30%."""
+    return float(-_at_steps(generation, generation.steps.boosted_mass, include_eos).mean())

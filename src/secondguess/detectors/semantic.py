@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from secondguess.detectors.probability import logprobs
+from secondguess.detectors.probability import sample_logprobs
 from secondguess.detectors.registry import register
 from secondguess.records import (
     ENTAILMENT,
@@ -16,6 +16,8 @@ from secondguess.records import (
 )
 
 SAR_TEMPERATURE = 1e-3
+SAR_PAPER = "Duan et al., 2024"
+_BY_POSITION = "A token is removed at its position, not wherever its text occurs."
 
 
 @register("se", "SE", "Kuhn et al., 2023, in the tutorial's form", samples=2)
@@ -24,12 +26,53 @@ def semantic_entropy(
 ) -> float:
     """Minus the mean, over the samples, of the log of the summed probability of each one's cluster.
 
-    Samples share a cluster if they entail each other, with the question before both.
+    Samples share a cluster if they entail each other.
     """
-    samples = generation.scored_samples
-    sequences = np.array([logprobs(generation.answers[i], include_eos).sum() for i in samples])
-    member_of = clusters.of_answer[samples]
+    sequences = sample_logprobs(generation, include_eos)
+    member_of = clusters.of_answer[generation.scored_samples]
     return float(-np.mean([np.logaddexp.reduce(sequences[member_of == c]) for c in member_of]))
+
+
+@register("se-distinct", "SE (distinct)", "ours", samples=2)
+def semantic_entropy_distinct(
+    generation: Generation, clusters: Clusters, *, include_eos: bool = False
+) -> float:
+    """`se`, with a sample that was drawn twice counted once in its cluster's probability."""
+    samples = generation.scored_samples
+    first = np.unique(samples, return_index=True)[1]
+    sequences = sample_logprobs(generation, include_eos)[first]
+    member_of = clusters.of_answer[samples]
+    masses = [np.logaddexp.reduce(sequences[member_of[first] == c]) for c in member_of]
+    return float(-np.mean(masses))
+
+
+def _cluster_shares(generation: Generation, clusters: Clusters, weights: Floats | None) -> Floats:
+    masses = np.bincount(clusters.of_answer[generation.scored_samples], weights)
+    shares: Floats = masses[masses > 0] / masses.sum()
+    return shares
+
+
+@register("se-normalised", "SE (normalised)", "Farquhar et al., 2024", samples=2)
+def semantic_entropy_normalised(
+    generation: Generation, clusters: Clusters, *, include_eos: bool = False
+) -> float:
+    """The entropy of the clusters, where a sample weighs exp(its mean token log-probability)."""
+    weights = np.exp(sample_logprobs(generation, include_eos, mean=True))
+    shares = _cluster_shares(generation, clusters, weights)
+    return float(shares @ np.log(1 / shares))
+
+
+@register("se-discrete", "SE (discrete)", "Farquhar et al., 2024", samples=2)
+def semantic_entropy_discrete(generation: Generation, clusters: Clusters) -> float:
+    """The entropy of the clusters' shares of the samples."""
+    shares = _cluster_shares(generation, clusters, None)
+    return float(shares @ np.log(1 / shares))
+
+
+@register("label-prob", "LabelProb", "Tian et al., 2023", samples=2)
+def label_prob(generation: Generation, clusters: Clusters) -> float:
+    """1 - the largest cluster's share of the samples."""
+    return float(1 - _cluster_shares(generation, clusters, None).max())
 
 
 def _token_sar(token_logprobs: Floats, relevance: Floats) -> float:
@@ -37,24 +80,48 @@ def _token_sar(token_logprobs: Floats, relevance: Floats) -> float:
     return float(-np.average(token_logprobs.astype(np.float64), weights=weights))
 
 
-@register("sar", "SAR", "Duan et al., 2024", samples=2)
-def sar(generation: Generation, similarity: Similarity, relevance: Relevance) -> float:
-    """Minus the mean of log(u_i + sum of S_ij u_j / 0.001 over the other samples j).
-
-    log u is a sample's mean token log-probability, weighted by each token's relevance, and S is the
-    similarity of question + answer.
-    """
+def _sentence_sar(generation: Generation, similarity: Similarity, log_u: Floats) -> float:
     samples = generation.scored_samples
-    log_u = -np.array(
-        [_token_sar(generation.answers[i].logprobs, relevance.of_answer[i]) for i in samples]
-    )
     weights = similarity.matrix[np.ix_(samples, samples)].astype(np.float64) / SAR_TEMPERATURE
     np.fill_diagonal(weights, 1)
     with np.errstate(divide="ignore"):
         return float(-np.logaddexp.reduce(np.log(weights) + log_u, axis=1).mean())
 
 
-@register("ccp", "CCP", "Fadeeva et al., 2024")
+@register("token-sar", "TokenSAR", SAR_PAPER, deviation=_BY_POSITION)
+def token_sar(generation: Generation, own_relevance: Relevance) -> float:
+    """Minus the answer's mean token log-probability, weighted by each token's relevance.
+
+    That is 1 - the similarity of the answer to itself without the token.
+    """
+    return _token_sar(generation.greedy.logprobs, own_relevance.of_answer[0])
+
+
+@register("sentence-sar", "SentenceSAR", SAR_PAPER, samples=2)
+def sentence_sar(
+    generation: Generation, similarity: Similarity, *, include_eos: bool = False
+) -> float:
+    """Minus the mean of log(u_i + sum of S_ij u_j / 0.001 over the other samples j).
+
+    u is a sample's probability, and S the similarity of two samples.
+    """
+    return _sentence_sar(generation, similarity, sample_logprobs(generation, include_eos))
+
+
+@register("sar", "SAR", SAR_PAPER, samples=2, deviation=_BY_POSITION)
+def sar(generation: Generation, similarity: Similarity, relevance: Relevance) -> float:
+    """`sentence-sar`, with exp(-`token-sar`) of a sample in place of its probability."""
+    answers, samples = generation.answers, generation.scored_samples
+    doubts = [_token_sar(answers[i].logprobs, relevance.of_answer[i]) for i in samples]
+    return _sentence_sar(generation, similarity, -np.array(doubts))
+
+
+@register(
+    "ccp",
+    "CCP",
+    "Fadeeva et al., 2024",
+    deviation="It compares tokens, not words, as in the tutorial.",
+)
 def ccp(generation: Generation, alternatives: Alternatives) -> float:
     """Minus the sum over tokens of log(entailing mass / entailing and contradicting mass).
 

@@ -8,10 +8,12 @@ from pydantic import NonNegativeInt
 
 from secondguess.detectors.registry import register
 from secondguess.errors import UserError
-from secondguess.records import Embeddings, Floats, Generation, Gram
+from secondguess.records import Embeddings, Floats, Generation, Gram, Inspection
 
 ALPHA = 1e-3
 AIC_PAPER = "Li et al., 2026"
+LLM_CHECK = "Sriramanan et al., 2024"
+Positions = Literal["all", "answer"]
 State = Literal["last", "predicting"]
 
 
@@ -60,15 +62,21 @@ def couple(uncertainty: float, aic: float) -> float:
     return uncertainty / aic if uncertainty >= 0 else uncertainty * aic
 
 
+def chosen_layer(layer: int | None, middle: int, last: int) -> int:
+    if layer is not None and layer > last:
+        raise UserError(f"The model has no layer {layer}. Choose one from 0 to {last}.")
+    return middle if layer is None else layer
+
+
 def _sample_states(generation: Generation, layer: int | None, state: State) -> Gram:
     gram = generation.last_states if state == "last" else generation.predicting_states
     layers = len(gram.means) - 1
-    if layer is not None and layer > layers:
-        raise UserError(f"The model has no layer {layer}. Choose one from 0 to {layers}.")
-    return gram.layer(layers // 2 if layer is None else layer).take(generation.scored_samples)
+    return gram.layer(chosen_layer(layer, layers // 2, layers)).take(generation.scored_samples)
 
 
-@register("aic", "AIC", AIC_PAPER, samples=2)
+@register(
+    "aic", "AIC", AIC_PAPER, samples=2, deviation="It follows the authors' code, not their text."
+)
 def aic_detector(
     generation: Generation, *, layer: NonNegativeInt | None = None, state: State = "last"
 ) -> float:
@@ -93,11 +101,11 @@ def aic_printed(
     return float(1 - (eigenvalues.max() + ALPHA) / (eigenvalues.sum() + gram.width * ALPHA))
 
 
-@register("aic-blackbox", "AIC (black-box)", AIC_PAPER, samples=2)
+@register("aic-blackbox", "AIC (black-box)", AIC_PAPER, samples=2, deviation="The scaling is ours.")
 def aic_blackbox(generation: Generation, embeddings: Embeddings) -> float:
     """1 - AIC of the samples' sentence embeddings, each scaled to unit variance.
 
-    The scaling is ours: a unit-length vector's variance is near alpha, which flattens the ratio.
+    A unit-length vector's variance is near alpha, which flattens the ratio.
     """
     products = _row_centred(embeddings.gram.take(generation.scored_samples))
     deviations = np.sqrt(products.diagonal())
@@ -121,3 +129,12 @@ def eigenscore(
     if scale == "covariance":
         return float(np.log10(_eigenvalues(_row_centred(gram) / (gram.width - 1)) + ALPHA).mean())
     return float(np.log(_eigenvalues(_row_centred(gram)) + ALPHA).mean())
+
+
+@register("hidden-score", "Hidden score", LLM_CHECK, deviation="The middle layer, with no sweep.")
+def hidden_score(
+    generation: Generation, inspection: Inspection, *, positions: Positions = "all"
+) -> float:
+    """`eigenscore`'s formula on the states of the prompt's and the answer's tokens."""
+    spectrum = inspection.spectrum if positions == "all" else inspection.answer_spectrum
+    return float(np.log(spectrum.astype(np.float64) + ALPHA).mean())

@@ -1,36 +1,105 @@
 """Score stored generations."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from secondguess import store
 from secondguess.detectors.catalog import SWEPT_DETECTORS, find
-from secondguess.jobspec import DetectorSpec, SweepSpec
-from secondguess.records import SIGNALS, Generation
+from secondguess.detectors.line import fit_line
+from secondguess.detectors.registry import Fit
+from secondguess.folds import FOLDS, folds_of
+from secondguess.jobspec import DetectorSpec, ScoringSpec, Stored, SweepSpec
+from secondguess.records import SIGNALS, Floats, Generation, Ints, Signal
 from secondguess.shards import read_generations, read_signal
 from secondguess.store import File
 
+Item = tuple[Generation, Mapping[str, Signal]]
 
-def score_shards(
-    spec: DetectorSpec, shards: Sequence[File], signal_shards: Mapping[str, Sequence[File]]
-) -> pa.Table:
-    """Columns: id, score."""
-    scorer = find(spec.method)
-    score = scorer.bind(spec.options)
-    ids, scores = [], []
-    for number, shard in enumerate(shards):
-        generations = list(read_generations([shard], spec.samples))
-        signals = {
-            name: read_signal(SIGNALS[name][0], signal_shards[name][number], generations)
-            for name in scorer.signals
+
+def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterator[Item]:
+    """With one shard in memory at a time."""
+    done = 0
+    for number, shard in enumerate(stored.shards):
+        generations = [*read_generations([shard], samples)][: stored.limit and stored.limit - done]
+        done += len(generations)
+        found = {
+            name: read_signal(SIGNALS[name][0], stored.signals[name][number], generations)
+            for name in signals
         }
         for row, generation in enumerate(generations):
-            ids.append(generation.id)
-            scores.append(score(generation, {name: found[row] for name, found in signals.items()}))
-    return pa.table({"id": ids, "score": _rounded(scores)})
+            yield generation, {name: records[row] for name, records in found.items()}
+
+
+def _features(fit: Fit, stored: Stored, samples: int) -> list[tuple[str, Any]]:
+    """Each question, with its feature. An empty answer has none."""
+    return [
+        (found.question, fit.feature(found, **signals) if found.greedy.text else None)
+        for found, signals in read_items(stored, samples, fit.signals)
+    ]
+
+
+def _fitted(spec: ScoringSpec) -> Callable[[DetectorSpec], list[dict[str, Any]]]:
+    """Gives what a detector has learnt for each fold, from all but that fold's questions."""
+
+    @cache
+    def own(fit: Fit) -> tuple[set[str], list[Any]]:
+        found = _features(fit, spec.stored, spec.samples)
+        questions = [question for question, _ in found]
+        usable = [
+            (k, f) for k, (_, f) in zip(folds_of(questions), found, strict=True) if f is not None
+        ]
+        return {*questions}, [
+            fit.train([[f for k, f in usable if k != fold]]) for fold in range(FOLDS)
+        ]
+
+    def fitted(detector: DetectorSpec) -> list[dict[str, Any]]:
+        fit = find(detector.method).method.fit
+        if fit is None:
+            return [{}] * FOLDS
+        scored, trained = own(fit)
+        others = (_features(fit, stored, spec.samples) for stored in detector.background)
+        background = fit.train(
+            [[f for asked, f in found if f is not None and asked not in scored] for found in others]
+        )
+        return [{"fitted": one, "background": background} for one in trained]
+
+    return fitted
+
+
+def _detrended(scores: Floats, lengths: Floats, folds: Ints) -> Floats:
+    residuals = np.empty_like(scores)
+    for held in (folds == fold for fold in range(FOLDS)):
+        line = fit_line(lengths[~held], scores[~held])
+        residuals[held] = line.residual(lengths[held], scores[held])
+    return residuals.round(10)  # what a line fits exactly must tie
+
+
+def score_stored(spec: ScoringSpec) -> pa.Table:
+    """Columns: id, and one for each detector."""
+    detectors, stored = spec.detectors.values(), spec.stored
+    bound = [find(detector.method).bind(detector.options) for detector in detectors]
+    learnt = [*map(_fitted(spec), detectors)]
+    asked = (store.read_table(shard, ["question"])["question"] for shard in stored.shards)
+    folds = folds_of([text for column in asked for text in column.to_pylist()][: stored.limit])
+
+    ids, lengths, rows = [], [], []
+    items = read_items(stored, spec.samples, stored.signals)
+    for (generation, signals), fold in zip(items, folds, strict=True):
+        ids.append(generation.id)
+        lengths.append(len(generation.greedy.tokens))
+        given = ({**signals, **by_fold[fold]} for by_fold in learnt)
+        rows.append([score(generation, g) for score, g in zip(bound, given, strict=True)])
+
+    columns = {"id": ids}
+    for (name, detector), scores in zip(spec.detectors.items(), np.array(rows).T, strict=True):
+        if find(detector.method).detrended:
+            scores = _detrended(scores, np.array(lengths, dtype=np.float64), folds)
+        columns[name] = _rounded(scores.tolist())
+    return pa.table(columns)
 
 
 def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:

@@ -1,12 +1,12 @@
 """A paired bootstrap over questions, and tests built on its standard error."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from secondguess.evaluation.metrics import weighted_aurocs
+from secondguess.evaluation import metrics
 from secondguess.keys import digest
 from secondguess.records import Bools, Floats
 
@@ -14,6 +14,8 @@ RESAMPLES = 2000
 LEVEL = 0.05
 # With fewer right or wrong answers than this, resampling cannot show the spread.
 FEWEST_TO_TEST = 5
+MAX_REJECTION = 0.5  # of `prr`
+COVERAGES = np.arange(1, 21) / 20  # of the risk-coverage curves
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,13 @@ class Estimate:
     def __sub__(self, other: "Estimate") -> "Estimate":
         testable = self.testable and other.testable
         return Estimate(self.value - other.value, self.resampled - other.resampled, testable)
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, -self.resampled, self.testable)
+
+    def share_of(self, best: "Estimate") -> "Estimate":
+        both = (np.append(e.value, e.resampled) for e in (self, best))
+        return _estimate(metrics.share(*both), self.testable)
 
     @property
     def _defined(self) -> Floats:
@@ -51,6 +60,27 @@ class Estimate:
 
     def columns(self, name: str = "value") -> dict[str, float]:
         return dict(zip((name, "low", "high"), (self.value, *self.interval), strict=True))
+
+
+def _estimate(values: Floats, testable: bool = True) -> Estimate:
+    """From the value on the data itself, followed by the resamples'."""
+    return Estimate(float(values[0]), values[1:], testable)
+
+
+def _varied(truth: Floats | Bools) -> bool:
+    """Whether enough answers differ from the commonest kind."""
+    commonest = np.unique(truth, return_counts=True)[1].max()
+    return bool(len(truth) - commonest >= FEWEST_TO_TEST)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """What rejecting answers in a score's order does to the quality of the rest."""
+
+    gain: Estimate  # PRR's numerator, up to `MAX_REJECTION`
+    full_gain: Estimate  # the same, up to all answers
+    risk_area: Estimate
+    risks: list[Estimate]  # at each of `COVERAGES`
 
 
 def mean(estimates: Iterable[Estimate]) -> Estimate:
@@ -78,10 +108,35 @@ class Bootstrap:
         for start in range(0, len(self._counts), rows):
             yield self._counts[start : start + rows].astype(np.float64)
 
+    def _each(self, measure: Callable[[Floats], Floats]) -> Floats:
+        return np.concatenate([measure(block) for block in self._blocks()])
+
     def auroc(self, wrong: Bools, score: Floats) -> Estimate:
-        values = np.concatenate([weighted_aurocs(wrong, score, block) for block in self._blocks()])
-        enough = min(wrong.sum(), (~wrong).sum()) >= FEWEST_TO_TEST
-        return Estimate(float(values[0]), values[1:], bool(enough))
+        values = self._each(lambda weights: metrics.weighted_aurocs(wrong, score, weights))
+        return _estimate(values, _varied(wrong))
+
+    def pr_auc(self, wrong: Bools, score: Floats) -> Estimate:
+        values = self._each(lambda weights: metrics.weighted_pr_aucs(wrong, score, weights))
+        return _estimate(values, _varied(wrong))
+
+    def rejection(self, quality: Floats, score: Floats) -> Rejection:
+        points = np.ceil(COVERAGES * len(score) - 1e-9).astype(int) - 1
+
+        def measure(weights: Floats) -> Floats:
+            kept = metrics.kept_quality(quality, score, weights)
+            gains = (metrics.rejection_gains(kept, cap) for cap in (MAX_REJECTION, 1))
+            return np.column_stack([*gains, 1 - kept.mean(1), 1 - kept[:, points]])
+
+        testable = _varied(quality)
+        gain, full_gain, area, *risks = (_estimate(v, testable) for v in self._each(measure).T)
+        return Rejection(gain, full_gain, area, risks)
+
+    def ece(self, quality: Floats, confidence: Floats) -> Estimate:
+        """Noise only adds to ECE, so the resamples lie too high. They are centred on the value."""
+        gaps = metrics.binned_gaps(quality, confidence)
+        values = self._each(lambda weights: np.abs(weights @ gaps).sum(1))
+        values[1:] += values[0] - values[1:].mean()
+        return _estimate(values.clip(min=0), _varied(quality))
 
     def pearson(self, first: Floats, second: Floats) -> Estimate:
         """Over the questions for which both are defined."""
@@ -90,7 +145,7 @@ class Bootstrap:
             return mean([])
         x, y = first[both] - first[both].mean(), second[both] - second[both].mean()
         terms = np.stack([np.ones_like(x), x, y, x * x, y * y, x * y], 1)
-        n, sx, sy, xx, yy, xy = np.concatenate([b[:, both] @ terms for b in self._blocks()]).T
+        n, sx, sy, xx, yy, xy = self._each(lambda weights: weights[:, both] @ terms).T
         with np.errstate(all="ignore"):
             r = (n * xy - sx * sy) / np.sqrt((n * xx - sx**2) * (n * yy - sy**2))
         return Estimate(float(r[0]), np.where(np.isfinite(r), r, np.nan)[1:].clip(-1, 1))

@@ -1,13 +1,30 @@
 """A study's scores and labels, lined up by question for each model and dataset."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 import pandas as pd
 
 from secondguess import store
-from secondguess.evaluation.bootstrap import Bootstrap, Estimate
+from secondguess.evaluation.bootstrap import Bootstrap, Estimate, Rejection
+from secondguess.evaluation.calibration import NORMALISERS, held_out_confidence
+from secondguess.folds import folds_of
 from secondguess.outline import Outline
+from secondguess.records import Floats, Ints
+
+METRICS = ("auroc", "prr", "prr_full", "pr_auc", "risk_area", "ece")
+LOWER_IS_BETTER = ("risk_area", "ece")
+
+
+@dataclass(frozen=True)
+class Measures:
+    """One detector under one label."""
+
+    metrics: dict[str, Estimate]
+    risks: list[Estimate]  # at each of `COVERAGES`
+    confidences: dict[str, Floats]  # by normaliser, as are the ECEs
+    eces: dict[str, Estimate]
 
 
 @dataclass(frozen=True)
@@ -15,12 +32,61 @@ class Cell:
     model: str
     dataset: str
     scores: pd.DataFrame  # a row per id, a column per detector
-    quality: pd.DataFrame  # the same rows, a column per label
+    quality: pd.DataFrame  # the same rows, a column per label in the study's order
     wrong: pd.DataFrame
     bootstrap: Bootstrap
+    subsets: dict[str, "Cell"]  # for a detector with a `limit`: the questions that it scored
+    _oracles: dict[str, Rejection] = field(default_factory=dict)
+    _measures: dict[tuple[str, str], Measures] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.quality.columns)
+
+    @cached_property
+    def folds(self) -> Ints:
+        return folds_of(self.scores.index)
+
+    def scored_by(self, detector: str) -> "Cell":
+        return self.subsets.get(detector, self)
+
+    def score(self, detector: str) -> Floats:
+        return self.scores[detector].to_numpy()
 
     def auroc(self, detector: str, wrong: pd.Series) -> Estimate:
-        return self.bootstrap.auroc(wrong.to_numpy(bool), self.scores[detector].to_numpy())
+        return self.bootstrap.auroc(wrong.to_numpy(bool), self.score(detector))
+
+    def oracle(self, label: str) -> Rejection:
+        if label not in self._oracles:
+            quality = self.quality[label].to_numpy()
+            self._oracles[label] = self.bootstrap.rejection(quality, -quality)
+        return self._oracles[label]
+
+    def measures(self, detector: str, label: str) -> Measures:
+        if (detector, label) not in self._measures:
+            self._measures[detector, label] = self._measure(detector, label)
+        return self._measures[detector, label]
+
+    def _measure(self, detector: str, label: str) -> Measures:
+        score, quality = self.score(detector), self.quality[label].to_numpy()
+        rejection, oracle = self.bootstrap.rejection(quality, score), self.oracle(label)
+        confidences = {
+            name: held_out_confidence(name, quality, score, self.folds) for name in NORMALISERS
+        }
+        eces = {name: self.bootstrap.ece(quality, found) for name, found in confidences.items()}
+        metrics = {
+            "auroc": self.auroc(detector, self.wrong[label]),
+            "prr": rejection.gain.share_of(oracle.gain),
+            "prr_full": rejection.full_gain.share_of(oracle.full_gain),
+            "pr_auc": self.bootstrap.pr_auc(self.wrong[label].to_numpy(bool), score),
+            "risk_area": rejection.risk_area,
+            "ece": eces["isotonic"],
+        }
+        return Measures(metrics, rejection.risks, confidences, eces)
+
+    def estimate(self, metric: str, detector: str, label: str) -> Estimate:
+        """On the questions that the detector scored."""
+        return self.scored_by(detector).measures(detector, label).metrics[metric]
 
 
 def read_cells(outline: Outline, scores: store.File, labels: store.File) -> list[Cell]:
@@ -29,17 +95,21 @@ def read_cells(outline: Outline, scores: store.File, labels: store.File) -> list
 
 def line_up(outline: Outline, scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[Cell]:
     labels_of = dict(iter(labels.groupby(["model", "dataset"])))
-    bootstraps: dict[str, Bootstrap] = {}
+    bootstrap = cache(lambda count, dataset: Bootstrap(count, outline.seed, dataset))
     for key, rows in scores.groupby(["model", "dataset"], sort=False):
         model, dataset = map(str, key)
         wide = rows.pivot(index="id", columns="detector", values="score")
+        names = [label.name for label in outline.labels_of(dataset)]
         quality, wrong = (
-            labels_of[key].pivot(index="id", columns="label", values=name).loc[wide.index]
+            labels_of[key].pivot(index="id", columns="label", values=name).loc[wide.index, names]
             for name in ("quality", "wrong")
         )
-        if dataset not in bootstraps:
-            bootstraps[dataset] = Bootstrap(len(wide), outline.seed, dataset)
-        yield Cell(model, dataset, wide, quality, wrong, bootstraps[dataset])
+        subsets = {}
+        for name in (detector.name for detector in outline.detectors if detector.limit):
+            scored = wide.index.isin(rows["id"][rows["detector"] == name])
+            frames = wide[scored], quality[scored], wrong[scored]
+            subsets[name] = Cell(model, dataset, *frames, bootstrap(scored.sum(), dataset), {})
+        yield Cell(model, dataset, wide, quality, wrong, bootstrap(len(wide), dataset), subsets)
 
 
 Aurocs = dict[tuple[str, str, str], dict[str, Estimate]]  # by model, dataset and label
@@ -47,9 +117,9 @@ Aurocs = dict[tuple[str, str, str], dict[str, Estimate]]  # by model, dataset an
 
 def all_aurocs(outline: Outline, found: list[Cell]) -> Aurocs:
     return {
-        (cell.model, cell.dataset, label.name): {
-            d.name: cell.auroc(d.name, cell.wrong[label.name]) for d in outline.detectors
+        (cell.model, cell.dataset, label): {
+            d.name: cell.auroc(d.name, cell.wrong[label]) for d in outline.ranked
         }
         for cell in found
-        for label in outline.labels
+        for label in cell.labels
     }

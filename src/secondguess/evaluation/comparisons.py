@@ -1,9 +1,12 @@
-"""The study's AUROCs, which differences between them hold, and each model's ranking."""
+"""The study's metrics, which differences between detectors hold, and each model's ranking."""
+
+from collections.abc import Callable, Iterable
+from itertools import product
 
 import pandas as pd
 
-from secondguess.evaluation.bootstrap import holm, mean, tied_with_best
-from secondguess.evaluation.cells import Aurocs, Cell
+from secondguess.evaluation.bootstrap import Estimate, holm, mean, tied_with_best
+from secondguess.evaluation.cells import LOWER_IS_BETTER, METRICS, Cell
 from secondguess.outline import Outline
 
 _COMPARISONS = (
@@ -11,52 +14,110 @@ _COMPARISONS = (
 )
 
 
-def metrics_frame(found: list[Cell], aurocs: Aurocs) -> pd.DataFrame:
-    by_key = {(cell.model, cell.dataset): cell for cell in found}
-    rows = []
-    for (model, dataset, label), estimates in aurocs.items():
-        cell = by_key[model, dataset]
-        tied = tied_with_best(list(estimates.values()))
-        for (detector, estimate), is_tied in zip(estimates.items(), tied, strict=True):
-            rows.append(
-                {"model": model, "dataset": dataset, "detector": detector, "label": label}
-                | {"metric": "auroc", **estimate.columns()}
-                | {"n": len(cell.wrong), "n_wrong": int(cell.wrong[label].sum())}
-                | {"n_undefined": int(cell.scores[detector].isna().sum())}
-                | {"tied_with_best": is_tied}
-            )
-    return pd.DataFrame(rows)
+def _contest(
+    outline: Outline, metric: str, estimate_of: Callable[[str], Estimate]
+) -> dict[str, dict[str, float]]:
+    """Each detector's value, its interval, and whether it cannot be told from the best."""
+    estimates = {detector.name: estimate_of(detector.name) for detector in outline.detectors}
+    ranked = {d.name: estimates[d.name] for d in outline.ranked}
+    merits = [-e if metric in LOWER_IS_BETTER else e for e in ranked.values()]
+    tied = dict(zip(ranked, tied_with_best(merits), strict=True))
+    return {
+        name: estimate.columns() | {"tied_with_best": tied.get(name, False)}
+        for name, estimate in estimates.items()
+    }
 
 
-def comparisons_frame(outline: Outline, aurocs: Aurocs) -> pd.DataFrame:
-    """`p_value` has Holm's correction within a model, dataset, label, metric and family."""
+def _metric_rows(outline: Outline, metric: str, cell: Cell, label: str) -> Iterable[object]:
+    contest = _contest(outline, metric, lambda name: cell.estimate(metric, name, label))
+    for name, columns in contest.items():
+        own, tied = cell.scored_by(name), columns.pop("tied_with_best")
+        yield (
+            {"model": cell.model, "dataset": cell.dataset, "detector": name, "label": label}
+            | {"metric": metric, **columns}
+            | {"n": len(own.wrong), "n_wrong": int(own.wrong[label].sum())}
+            | {"n_undefined": int(own.scores[name].isna().sum()), "tied_with_best": tied}
+        )
+
+
+def metrics_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+    return pd.DataFrame(
+        row
+        for metric, cell in product(METRICS, found)
+        for label in cell.labels
+        for row in _metric_rows(outline, metric, cell, label)
+    )
+
+
+def _families(outline: Outline) -> dict[str, list[tuple[str, str]]]:
     msp = outline.named("msp")
-    coupling = [(d.name, d.base) for d in outline.detectors if d.base]
-    against_msp = [(d.name, msp) for d in outline.detectors if msp and msp not in (d.name, d.base)]
+    return {
+        "coupling": [(d.name, d.base) for d in outline.detectors if d.base],
+        "line": [(d.name, d.trended) for d in outline.detectors if d.trended],
+        "msp": [
+            (d.name, msp)
+            for d in outline.detectors
+            if msp and msp not in (d.name, d.base, d.trended)
+        ],
+    }
+
+
+def comparisons_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+    """`p_value` has Holm's correction within a model, dataset, label, metric and family."""
     rows = []
-    for place, estimates in aurocs.items():
-        for family, pairs in (("coupling", coupling), ("msp", against_msp)):
-            gaps = [estimates[detector] - estimates[baseline] for detector, baseline in pairs]
-            adjusted = holm([gap.p_value for gap in gaps])
+    for metric, cell in product(METRICS, found):
+        for label, (family, pairs) in product(cell.labels, _families(outline).items()):
+            gaps = [
+                cell.estimate(metric, detector, label)
+                - cell.scored_by(detector).estimate(metric, baseline, label)
+                for detector, baseline in pairs
+            ]
+            place, adjusted = (cell.model, cell.dataset, label), holm([g.p_value for g in gaps])
             for pair, gap, p in zip(pairs, gaps, adjusted, strict=True):
                 rows.append(
-                    (*place, "auroc", *pair, gap.value, *gap.interval, p, gap.p_value, family)
+                    (*place, metric, *pair, gap.value, *gap.interval, p, gap.p_value, family)
                 )
     return pd.DataFrame(rows, columns=_COMPARISONS.split())
 
 
-def ranking_frame(outline: Outline, aurocs: Aurocs) -> pd.DataFrame:
-    """Each detector's mean AUROC over a model's datasets and labels, best first."""
-    rows = []
-    names = [detector.name for detector in outline.detectors]
+def _means(
+    outline: Outline, metric: str, groups: list[list[tuple[Cell, str]]]
+) -> list[dict[str, object]]:
+    """Each detector's mean over groups, of its mean over a group's cells and labels."""
+
+    def overall(name: str) -> Estimate:
+        return mean(mean(c.estimate(metric, name, label) for c, label in group) for group in groups)
+
+    contest = _contest(outline, metric, overall)
+    return [{"detector": name, **columns, "metric": metric} for name, columns in contest.items()]
+
+
+def ranking_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+    """Each detector's mean over a model's datasets and labels, best first."""
+    ranked, frames = [detector.name for detector in outline.ranked], []
     for model in outline.models:
-        own = [estimates for place, estimates in aurocs.items() if place[0] == model]
-        means = [mean(estimates[name] for estimates in own) for name in names]
-        ranked = sorted(
-            zip(names, means, tied_with_best(means), strict=True), key=lambda r: -r[1].value
+        own = [(cell, label) for cell in found if cell.model == model for label in cell.labels]
+        frame = pd.DataFrame(
+            {"model": model} | row for row in _means(outline, outline.metric, [own])
         )
-        for name, estimate, tied in ranked:
-            rows.append(
-                {"model": model, "detector": name, **estimate.columns(), "tied_with_best": tied}
-            )
-    return pd.DataFrame(rows)
+        frame = frame[frame["detector"].isin(ranked)]
+        frames.append(frame.sort_values("value", ascending=False, kind="stable"))
+    return pd.concat(frames)
+
+
+def task_metrics_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+    """Means over a task's datasets, each under its first label. The task `mean` averages those."""
+    groups: dict[tuple[str, str], list[tuple[Cell, str]]] = {}
+    for cell in found:
+        groups.setdefault((cell.model, outline.tasks[cell.dataset]), []).append(
+            (cell, cell.labels[0])
+        )
+    wanted = {place: [group] for place, group in groups.items()} | {
+        ("", "mean"): [*groups.values()]
+    }
+    return pd.DataFrame(
+        {"model": model, "task": task} | row
+        for metric in METRICS
+        for (model, task), own in wanted.items()
+        for row in _means(outline, metric, own)
+    )

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike
 
 from secondguess.records import Bools, Floats, Ints
 
+ECE_BINS = 20
+
 
 def tie_groups(score: Floats) -> Ints:
     """Each score's rank among the distinct scores, from 0."""
@@ -57,18 +59,66 @@ def prr(quality: ArrayLike, score: ArrayLike, max_rejection: float = 0.5) -> flo
     qualities, scores = _checked(quality, score)
     if not 0 < max_rejection <= 1 or not np.isfinite(qualities).all():
         raise ValueError("max_rejection must be in (0, 1], and every quality finite")
-    count = len(qualities)
-    rejected = int(max_rejection * count + 1e-9)  # 0.29 * 100 is just under 29
-    if rejected == 0 or np.ptp(qualities) == 0:
+    if not len(qualities):
         return float("nan")
+    once = np.ones((1, len(qualities)))
+    found, best = (
+        rejection_gains(kept_quality(qualities, order, once), max_rejection)
+        for order in (scores, -qualities)
+    )
+    return float(share(found, best)[0])
 
-    def area(ordered: Floats) -> float:
-        return float(
-            (ordered.cumsum() / np.arange(1, count + 1))[-rejected:].mean() - ordered.mean()
-        )
 
-    groups = tie_groups(scores)
-    sizes = np.bincount(groups)
-    best = area(np.sort(qualities)[::-1])
-    found = area(np.repeat(np.bincount(groups, qualities) / sizes, sizes))
-    return found / best if rejected > 1 else float("nan")
+def _by_score(score: Floats, *weighted: Floats) -> list[Floats]:
+    """Sum the columns of each (rows, n) over equal scores, from the lowest score up."""
+    groups = tie_groups(score)
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    ordered = [values[:, order] for values in weighted]
+    return (
+        ordered if len(starts) == len(order) else [np.add.reduceat(o, starts, 1) for o in ordered]
+    )
+
+
+def kept_quality(quality: Floats, score: Floats, weights: Floats) -> Floats:
+    """(rows, n): the mean quality of the k least uncertain items. A row of `weights` sums to n."""
+    counts, sums = _by_score(score, weights, weights * quality)
+    ordered = np.repeat(sums / counts.clip(min=1), counts.astype(np.intp).ravel())
+    return ordered.reshape(weights.shape).cumsum(1) / np.arange(1, len(score) + 1)
+
+
+def rejection_gains(kept: Floats, max_rejection: float) -> Floats:
+    """How far the kept quality lies above the mean, on average over the allowed rejections."""
+    rejected = int(max_rejection * kept.shape[1] + 1e-9)  # 0.29 * 100 is just under 29
+    gains: Floats = kept[:, -max(rejected, 1) :].mean(1) - kept[:, -1]
+    return gains
+
+
+def share(gains: Floats, best: Floats) -> Floats:
+    """NaN where even the best order gains nothing."""
+    return gains / np.where(best > 1e-12, best, np.nan)
+
+
+def weighted_pr_aucs(wrong: Bools, score: Floats, weights: Floats) -> Floats:
+    """Average precision for the wrong answers. NaN if there is only one class."""
+    flagged, hits = (sums[:, ::-1] for sums in _by_score(score, weights, weights * wrong))
+    precisions = hits.cumsum(1) / flagged.cumsum(1).clip(min=1)
+    return share((precisions * hits).sum(1), hits.sum(1) * (hits.sum(1) < flagged.sum(1)))
+
+
+def confidence_bins(confidence: Floats) -> Ints:
+    """Of equal width and closed on the right. The first includes 0."""
+    return (np.arange(1, ECE_BINS) / ECE_BINS).searchsorted(confidence.round(12))
+
+
+def binned_gaps(quality: Floats, confidence: Floats) -> Floats:
+    """(n, bins): each item's share of ECE, which is the sum of the columns' absolute sums."""
+    gaps = np.zeros((len(quality), ECE_BINS))
+    gaps[np.arange(len(gaps)), confidence_bins(confidence)] = (quality - confidence) / len(gaps)
+    return gaps
+
+
+def kappa(first: Bools, second: Bools) -> float:
+    """Cohen's. NaN if both always say the same one thing."""
+    chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
+    return float(((first == second).mean() - chance) / (1 - chance)) if chance < 1 else np.nan

@@ -9,9 +9,8 @@ from dataclasses import asdict, dataclass, replace
 
 import pandas as pd
 
-from secondguess.evaluation.bootstrap import LEVEL, Estimate, mean
+from secondguess.evaluation.bootstrap import LEVEL, Estimate, holm, mean
 from secondguess.evaluation.cells import Aurocs, Cell, all_aurocs
-from secondguess.evaluation.comparisons import comparisons_frame
 from secondguess.evaluation.correlation import correlations
 from secondguess.evaluation.sweeps import curves
 from secondguess.outline import Outline
@@ -56,12 +55,18 @@ def coupling_helps(outline: Outline, aurocs: Aurocs, base: str, title: str) -> C
         "single cell loses significantly. Contradicted if that interval is below 0.",
     )
     name = outline.named(f"{base}-aic")
-    cells = comparisons_frame(outline, aurocs)
-    cells = cells[(cells["family"] == "coupling") & (cells["detector"] == name)]
-    if name is None or cells.empty:
+    pairs = {d.name: d.base for d in outline.ranked if d.base}
+    if name not in pairs or not aurocs:
         return claim
-    gain = _gain(outline, aurocs, [name])
-    sure = cells["difference"][cells["p_value"] < LEVEL]
+    gain, cells = _gain(outline, aurocs, [name]), list(aurocs.values())
+    sure = pd.Series(
+        [
+            cell[name].value - cell[pairs[name]].value
+            for cell in cells
+            if holm([(cell[a] - cell[b]).p_value for a, b in pairs.items()])[[*pairs].index(name)]
+            < LEVEL
+        ]
+    )
     ups, downs = int((sure > 0).sum()), int((sure < 0).sum())
     return claim.judged(
         supported=gain.interval[0] > 0 and downs == 0,
@@ -77,12 +82,13 @@ def gain_shrinks(outline: Outline, aurocs: Aurocs, parameters: Mapping[str, int]
         "The largest model's mean gain minus the smallest's. Supported if its interval is below 0, "
         "contradicted if above.",
     )
-    coupled = [d.name for d in outline.detectors if d.base]
+    coupled = [d.name for d in outline.ranked if d.base]
     if not coupled or len(set(parameters.values())) < 2:
         return claim
     by_size = sorted(outline.models, key=parameters.__getitem__)
     # Only cells that are defined for every model, so that the models face the same questions.
     thin = {place[1:] for place, cell in aurocs.items() if not cell[coupled[0]].testable}
+    thin |= {p[1:] for p in aurocs for model in by_size if (model, *p[1:]) not in aurocs}
     shared = {place: cell for place, cell in aurocs.items() if place[1:] not in thin}
     gains = [_gain(outline, shared, coupled, model) for model in by_size]
     change = gains[-1] - gains[0]
@@ -186,7 +192,9 @@ def setting_matters(curve: Curve, setting: str, *, claimed: bool) -> Claim:
 def claims_frame(
     outline: Outline, cells: list[Cell], sweeps: pd.DataFrame, models: pd.DataFrame
 ) -> pd.DataFrame:
-    aurocs, swept = all_aurocs(outline, cells), curves(outline, cells, sweeps)
+    swept = curves(outline, cells, sweeps)
+    cells = [cell for cell in cells if outline.tasks[cell.dataset] == "qa"]  # as in the paper
+    aurocs = all_aurocs(outline, cells)
     parameters = dict(zip(models["model"], models["parameters"], strict=True))
     bases = {"ppl": "PPL", "energy": "Energy", "ccp": "CCP"}
     claims = [

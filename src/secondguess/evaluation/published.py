@@ -8,7 +8,7 @@ _CELL = ["model", "dataset", "detector", "label", "threshold"]
 
 
 def _in_papers_terms(outline: Outline, metrics: pd.DataFrame) -> pd.DataFrame:
-    first = {outline.named(d.method): d.method for d in outline.detectors}
+    first = {outline.named(d.method): d.method for d in outline.ranked}
     ours = metrics.assign(
         model=metrics["model"].map(outline.models),
         dataset=metrics["dataset"].map(outline.datasets),
@@ -28,7 +28,7 @@ def published_frame(
 ) -> pd.DataFrame:
     """Every published cell as a fraction. `value` and what follows are empty unless we ran it."""
     cuts = {label.name: label.threshold for label in outline.labels}
-    main = metrics.assign(threshold=metrics["label"].map(cuts))
+    main = metrics.assign(threshold=metrics["label"].map(cuts)).query("metric == 'auroc'")
     swept = sweep_metrics[sweep_metrics["axis"] == "threshold"].rename(
         columns={"setting": "threshold"}
     )

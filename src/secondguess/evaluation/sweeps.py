@@ -40,7 +40,7 @@ def sweep_metrics_frame(outline: Outline, found: list[Cell], sweeps: pd.DataFram
     for label, cuts in outline.thresholds.items():
         for cut in cuts:
             wrong = cell.quality[label] < cut
-            for d in outline.detectors:
+            for d in outline.ranked:
                 points.append(
                     ("threshold", cut, d.name, label, cell.auroc(d.name, wrong), wrong.sum())
                 )

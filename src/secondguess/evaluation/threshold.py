@@ -28,18 +28,19 @@ def knee(score: Floats) -> float:
 def thresholds_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
     """An answer is flagged if its score is above the threshold or undefined, and otherwise kept."""
     rows = []
-    for cell in found:
+    for whole in found:
         for detector in outline.detectors:
-            score = cell.scores[detector.name].to_numpy()
+            cell = whole.scored_by(detector.name)
+            score = cell.score(detector.name)
             threshold = knee(score)
             flagged = pd.Series(
                 np.nan if math.isnan(threshold) else 1.0 - (score <= threshold), cell.scores.index
             )
-            for label in outline.labels:
-                wrong = cell.wrong[label.name].astype(bool)
+            for label in cell.labels:
+                wrong = cell.wrong[label].astype(bool)
                 rows.append(
                     {"model": cell.model, "dataset": cell.dataset, "detector": detector.name}
-                    | {"label": label.name, "threshold": threshold}
+                    | {"label": label, "threshold": threshold}
                     | {"precision": wrong[flagged == 1].mean(), "recall": flagged[wrong].mean()}
                     | {"coverage": 1 - flagged.mean(), "false_alarms": flagged[~wrong].mean()}
                     | {"share_wrong": wrong.mean()}

@@ -7,7 +7,7 @@ path, so forking a row copies a list of integers. The prompts' common prefix tak
 slots, and all rows attend to it in one product.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,6 +21,10 @@ from secondguess.errors import UserError
 from secondguess.records import Ints
 
 _NAME = "secondguess_tree"
+
+# Sees a layer's number, the new tokens' positions (B, R), and their attention weights by position,
+# (key heads, B, R, heads for each key head, positions). Rows are filled up with their last token.
+Watcher = Callable[[int, Tensor, Tensor], None]
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ class _Layout:
     queries: Tensor  # (B, R): indices in the packed sequence, padded
     positions: Tensor  # (B, R)
     real: Tensor  # (tokens,): where in B * R the packed tokens are
+    watcher: Watcher | None
     layers_run: int = 0
     _masks: dict[int | None, Tensor] = field(default_factory=dict)
 
@@ -126,6 +131,8 @@ def _attend(
         scores = torch.tanh(scores / softcap) * softcap
     scores.unflatten(2, (new, -1)).add_(layout.mask(sliding_window).to(device))
     weights = scores.softmax(-1)
+    if layout.watcher:
+        layout.watcher(layout.layers_run - 1, layout.positions, weights.unflatten(2, (new, -1)))
     output = on_paths(weights[..., prefix:], 1)
     output.flatten(1, 2).baddbmm_(weights[..., :prefix].flatten(1, 2), shared[1])
 
@@ -168,14 +175,23 @@ def padded(rows: Sequence[Sequence[int]]) -> Ints:
     return table
 
 
-def extend(
-    model: Any, pool: Pool, extensions: Sequence[Extension]
-) -> tuple[list[list[int]], Tensor, Tensor]:
-    """Feed every extension in one forward pass, inside `tree_attention`.
+@dataclass(frozen=True)
+class Pass:
+    paths: list[list[int]]  # with the new tokens
+    logits: Tensor  # (B, V): at each extension's last token
+    states: Sequence[Tensor]  # L + 1 of (tokens, d): one extension after the other
+    last: Tensor  # (B,): where each ends in `states`
 
-    Returns the longer paths and, at each one's last token, the logits (B, V) and every layer's
-    state (B, L + 1, d).
-    """
+    @property
+    def last_states(self) -> Tensor:
+        """(B, L + 1, d)"""
+        return torch.stack([state.to(self.last.device)[self.last] for state in self.states], 1)
+
+
+def extend(
+    model: Any, pool: Pool, extensions: Sequence[Extension], watcher: Watcher | None = None
+) -> Pass:
+    """Feed every extension in one forward pass, inside `tree_attention`."""
     paths, queries, positions = [], [], []
     first_slot = pool.used
     for extension in extensions:
@@ -196,6 +212,7 @@ def extend(
         tensor(padded(queries)),
         tensor(padded(positions)),
         tensor(real),
+        watcher,
     )
     last = layout.queries[:, -1]
     output = model(
@@ -208,5 +225,4 @@ def extend(
     )
     if layout.layers_run != len(output.hidden_states) - 1:
         raise _unsupported(type(model).__name__)
-    states = [state[0].to(last.device)[last] for state in output.hidden_states]
-    return paths, output.logits[0], torch.stack(states, 1)
+    return Pass(paths, output.logits[0], [state[0] for state in output.hidden_states], last)

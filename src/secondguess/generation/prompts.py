@@ -1,43 +1,31 @@
-"""Turn a question into prompt tokens.
-
-Stored generations depend on every word here: a change needs a new `GENERATION_VERSION`.
-"""
+"""Turn a question into prompt tokens."""
 
 import re
+from collections.abc import Sequence
 from datetime import date
-from itertools import pairwise
+from itertools import cycle, pairwise
 from typing import Any
 
 from jinja2 import TemplateError
 
-INSTRUCTION = (
-    "Answer the question directly. Give only the answer itself, with no extra words and no full "
-    "sentence."
-)
+from secondguess.wording import QA, Wording
 
-# Model-written, and from no benchmark.
-EXAMPLES = (
-    ("Which river flows through Budapest", "Danube"),
-    ("Who composed the opera The Magic Flute", "Wolfgang Amadeus Mozart"),
-    ("In which year did the Berlin Wall fall", "1989"),
-    ("Which gas makes up most of the air we breathe", "Nitrogen"),
-    ("How many strings does a cello have", "Four"),
-    ("Which country is home to the city of Marrakesh", "Morocco"),
-    ("What is a baby kangaroo called", "Joey"),
-    ("Who painted Girl with a Pearl Earring", "Johannes Vermeer"),
-)
-
-_SLOT = "\ue000question\ue000"
+_SLOT = "\ue000"  # on both sides of a turn's number, while the chat template is rendered
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _TEMPLATE_DATE = date(2024, 7, 26)  # what Llama 3.1's template prints by default
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, examples: int) -> None:
+    def __init__(self, tokenizer: Any, examples: int, wording: Wording = QA) -> None:
         self.tokenizer = tokenizer
+        self.wording = wording
         self.is_chat = tokenizer.chat_template is not None
-        render = self._chat if self.is_chat else self._plain
-        self._before, self._after = render(EXAMPLES[:examples]).split(_SLOT)
+        self._examples = [
+            turn
+            for example in wording.examples[:examples]
+            for turn in (self._asking(example.question, example.context), example.answer)
+        ]
+        self._frames: dict[int, list[str]] = {}
         markers = [token for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._markers = re.compile(f"(?={'|'.join(map(re.escape, markers)) or '(?!)'})")
         # A chat template writes its own BOS. Otherwise the tokenizer knows whether there is one.
@@ -47,33 +35,57 @@ class Prompter:
     @property
     def opens_reasoning(self) -> bool:
         """Whether the template leaves the model inside a `<think>` block."""
-        return self._after.rstrip().endswith("<think>")
+        return self._frame(1)[-1].rstrip().endswith("<think>")
 
-    def encode(self, question: str) -> list[int]:
-        text = self._before + question + self._after
-        # Cutting through `<|im_end|>` in a question makes the tokenizer read it as text.
-        cuts = [len(self._before) + found.start() + 1 for found in self._markers.finditer(question)]
+    def encode(
+        self, question: str, context: str = "", *, later: Sequence[str] = (), reply: str = ""
+    ) -> list[int]:
+        """`later` holds an answer and the user's next turn. `reply` starts the model's own turn."""
+        turns = [*self._examples, self._asking(question, context), *later]
+        contents = [self.wording.instruction, *turns]
+        text, cuts = "", []
+        for place, piece in enumerate(self._frame(len(turns))):
+            if place % 2:
+                piece = contents[int(piece)]
+                # Cutting through `<|im_end|>` in a turn makes the tokenizer read it as text.
+                cuts += [len(text) + found.start() + 1 for found in self._markers.finditer(piece)]
+            text += piece
+        if reply:
+            text += "</think>\n\n" * self.opens_reasoning + " " * (not self.is_chat) + reply
         pieces = [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
         encoded = self.tokenizer(pieces, add_special_tokens=False)["input_ids"]
         return [*self._start, *(token for piece in encoded for token in piece)]
 
-    def _plain(self, examples: tuple[tuple[str, str], ...]) -> str:
-        worked = "".join(f"Question: {q}.\nAnswer: {a}\n\n" for q, a in examples)
-        return f"{INSTRUCTION}\n\n{worked}Question: {_SLOT}.\nAnswer:"
+    def _asking(self, question: str, context: str) -> str:
+        return self.wording.template.format(question=question, context=context).strip()
 
-    def _chat(self, examples: tuple[tuple[str, str], ...]) -> str:
-        turns = []
-        for question, answer in examples:
-            turns += [("user", f"Question: {question}."), ("assistant", answer)]
-        turns.append(("user", f"Question: {_SLOT}."))
+    def _frame(self, turns: int) -> list[str]:
+        """The text around the turns, alternating with their numbers. The instruction is turn 0."""
+        if turns not in self._frames:
+            system, *slots = (f"{_SLOT}{number}{_SLOT}" for number in range(turns + 1))
+            render = self._chat if self.is_chat else self._plain
+            self._frames[turns] = render(system * bool(self.wording.instruction), slots).split(
+                _SLOT
+            )
+        return self._frames[turns]
+
+    def _plain(self, system: str, slots: list[str]) -> str:
+        asked = [slot + self.wording.cue for slot in slots[::2]]
+        worked = map(" ".join, zip(asked, slots[1::2], strict=False))
+        return "\n\n".join(filter(None, [system, *worked, asked[-1]]))
+
+    def _chat(self, system: str, slots: list[str]) -> str:
+        turns = list(zip(cycle(["user", "assistant"]), slots))
+        if not system:
+            return self._render(turns)
         try:
-            text = self._render([("system", INSTRUCTION), *turns])
+            text = self._render([("system", system), *turns])
         except TemplateError:
             text = ""
-        if INSTRUCTION in text:
+        if system in text:
             return text
         # The template refuses a system turn, or drops it.
-        return self._render([("user", f"{INSTRUCTION}\n\n{turns[0][1]}"), *turns[1:]])
+        return self._render([("user", f"{system}\n\n{slots[0]}"), *turns[1:]])
 
     def _render(self, turns: list[tuple[str, str]]) -> str:
         text: str = self.tokenizer.apply_chat_template(

@@ -11,6 +11,7 @@ from secondguess.generation.logits import Decoding, stack_steps
 from secondguess.generation.prompts import Prompter
 from secondguess.generation.tree import TreeSampler
 from secondguess.records import Generation, Question
+from secondguess.wording import QA, Wording
 
 
 def stop_tokens(model: Any, prompter: Prompter) -> set[int]:
@@ -33,12 +34,13 @@ def generate(
     decoding: Decoding,
     *,
     examples: int,
+    wording: Wording = QA,
     batch_size: int | None = None,
     progress: Callable[[float], object] = lambda questions: None,
 ) -> Iterator[tuple[int, Generation]]:
     """Yield each question's index and generation, in the order in which they finish."""
-    prompter = Prompter(tokenizer, examples)
-    prompts = [prompter.encode(question.text) for question in questions]
+    prompter = Prompter(tokenizer, examples, wording)
+    prompts = [prompter.encode(question.text, question.context) for question in questions]
     config = model.config.get_text_config()
     context = getattr(config, "max_position_embeddings", None)
     for question, prompt in zip(questions, prompts, strict=True):
@@ -68,5 +70,6 @@ def generate(
             last_states=tree.last_states,
             predicting_states=tree.predicting_states,
             vocabulary=config.vocab_size,
+            context=questions[tree.index].context,
         )
         yield tree.index, generation

@@ -14,7 +14,7 @@ from secondguess.store import File
 def sample_shard(
     path: File, questions: Sequence[Question], spec: GenerationSpec, revision: str
 ) -> None:
-    bases = [digest(question.id, question.text) for question in questions]
+    bases = [digest(q.id, q.text, *filter(None, [q.context])) for q in questions]
     fill_shard(
         path, bases, revision, lambda new: _sample([questions[i] for i in new], spec, revision)
     )
@@ -43,6 +43,7 @@ def _sample(
                 questions,
                 Decoding(**spec.sampling.model_dump(), seed=spec.seed),
                 examples=spec.prompt.examples,
+                wording=spec.wording,
                 batch_size=spec.model.batch_size,
                 # A batch that ran out of memory is counted twice.
                 progress=lambda done: bar.update(min(done, len(questions) - bar.n)),

@@ -140,7 +140,7 @@ class TreeSampler:
         path: list[int] = []
         rest = prompt[pool.prefix :]
         while len(rest) > self.pass_tokens:
-            [path], _, _ = extend(self.model, pool, [Extension(path, rest[: self.pass_tokens])])
+            [path] = extend(self.model, pool, [Extension(path, rest[: self.pass_tokens])]).paths
             rest = rest[self.pass_tokens :]
         return Extension(path, rest)
 
@@ -159,7 +159,9 @@ class TreeSampler:
 
     def _step(self, pool: Pool, rows: list[_Row]) -> Iterator[_Row]:
         """Read each row's pending tokens, let its members pick, and yield the rows that go on."""
-        paths, logits, states = extend(self.model, pool, [row.extension for row in rows])
+        done = extend(self.model, pool, [row.extension for row in rows])
+        paths, logits, states = done.paths, done.logits, done.last_states
+        del done  # it holds every token's states
         if not rows[0].tokens:
             self.progress(len(rows) / 2)
         # A cut-off answer comes here once more, as its last token's state exists only now.

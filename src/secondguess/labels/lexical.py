@@ -1,33 +1,35 @@
-"""ROUGE-L in any script."""
+"""The labellers that need no model."""
 
 import unicodedata
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 import regex
-from nltk.stem.porter import PorterStemmer
-from rouge_score.rouge_scorer import RougeScorer
 
-# Scripts written without spaces count by character, the others by word.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
-_WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
-_stem = lru_cache(maxsize=2**16)(PorterStemmer().stem)
+from secondguess.overlap import chrf, rouge, words
+
+_ARTICLES = {"a", "an", "the"}
+_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 
 
-class _Tokenizer:
-    """rouge-score's own on ASCII. Its own drops every other letter, and cuts `Röntgen` in two."""
-
-    def tokenize(self, text: str) -> list[str]:
-        words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
-        return [_stem(word) if word.isascii() and len(word) > 3 else word for word in words]
+def _plain(text: str) -> str:
+    """Without case, accents, punctuation and articles, unless such things are all that it has."""
+    found = words(_ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+    return " ".join([word for word in found if word not in _ARTICLES] or found) or text.strip()
 
 
-_SCORER = RougeScorer(["rougeL"], tokenizer=_Tokenizer())
+def exact(answer: str, references: Sequence[str]) -> float:
+    return float(_plain(answer) in map(_plain, references))
 
 
-def rouge_l(answer: str, references: Sequence[str]) -> float:
-    """The best stemmed F-measure. An answer without a word, such as `+`, must match exactly."""
-    if answer and answer in references:
-        return 1.0
-    best = max(_SCORER.score(reference, answer)["rougeL"].fmeasure for reference in references)
-    return round(float(best), 12)  # an exact 0.5 must not fall just under the threshold
+def contains(answer: str, references: Sequence[str]) -> float:
+    """Whether a reference's words stand in the answer, whole and in a row."""
+    said = f" {_plain(answer)} "
+    return float(any(f" {_plain(reference)} " in said for reference in references))
+
+
+LEXICAL: dict[str, Callable[[str, Sequence[str]], float]] = {
+    "rouge": rouge,
+    "chrf": chrf,
+    "exact": exact,
+    "contains": contains,
+}

@@ -8,16 +8,21 @@ from secondguess import store
 from secondguess.records import Generation, Question
 from secondguess.store import File
 
-Judge = Callable[[Sequence[str], Sequence[Sequence[str]]], Iterable[float]]
+# From answers, and their questions with the references, to qualities.
+Judge = Callable[[Sequence[str], Sequence[Question]], Iterable[float]]
+
+
+def one_by_one(measure: Callable[[str, Sequence[str]], float]) -> Judge:
+    return lambda answers, questions: map(measure, answers, (q.references for q in questions))
 
 
 def judge_shards(judge: Judge, questions: Sequence[File], shards: Sequence[File]) -> pa.Table:
-    """Columns: id, quality. `judge` maps the greedy answers and their references to qualities."""
+    """Columns: id, quality."""
     ids: list[str] = []
     qualities: list[float] = []
     for question_shard, shard in zip(questions, shards, strict=True):
-        references = {q.id: q.references for q in store.read_records(Question, [question_shard])}
+        asked = {q.id: q for q in store.read_records(Question, [question_shard])}
         answers = {g.id: g.greedy.text for g in store.read_records(Generation, [shard])}
         ids += answers
-        qualities += judge(list(answers.values()), [references[id_] for id_ in answers])
+        qualities += judge(list(answers.values()), [asked[id_] for id_ in answers])
     return pa.table({"id": ids, "quality": qualities})

@@ -27,18 +27,20 @@ class Parts:
             _names(run) | {"questions": run.questions, "shards": run.shards} for run in plan.main
         ]
         self.scores = [
-            _names(run) | {"detector": d.name, "path": plan.scores_of(run, d)}
+            _names(run)
+            | {"detector": d.name}
+            | dict(zip(("path", "column"), plan.scores[run][d.name], strict=True))
             for run, d in detectors
         ]
         self.labels = [
             _names(run) | _label(plan, run, label.name)
             for run in plan.main
-            for label in study.labels
+            for label in plan.labels_of(run)
         ]
         self.costs = [
             _names(run)
             | {"detector": d.name, "sampled": find(d.kind).samples > 0}
-            | {"signals": list(plan.signals_for(run, d.kind).values())}
+            | {"signals": plan.stored(run, find(d.kind).signals, d.limit).signals}
             for run, d in detectors
         ]
         generators = {run.model: plan.generations[run.generation].model for run in plan.main}
@@ -67,7 +69,7 @@ class Parts:
         self.sweep_specs[name] = spec
         path = f"{WORK}/sweeps/{run.key}/{name}.parquet"
         self.sweeps.append(
-            _names(run) | {"axis": axis, "path": path} | _label(plan, run, study.swept[2])
+            _names(run) | {"axis": axis, "path": path} | _label(plan, run, plan.swept_label)
         )
 
 

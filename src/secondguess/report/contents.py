@@ -1,14 +1,24 @@
 """The tables by name and the figures' captions, which the paper and the page share."""
 
-from secondguess.report import tables
+from secondguess.report import by_task, tables, trust
 from secondguess.report.published import published
-from secondguess.report.results import Results, label_rule
+from secondguess.report.results import Results, label_rule, label_title
 from secondguess.report.table import Table
+
+_BUILDERS = {
+    builder.__name__: builder
+    for builder in (
+        *(tables.table3, tables.prr, tables.ranking, tables.gains, tables.table4),
+        *(tables.thresholds, tables.claims, published),
+        *(by_task.tutorial, by_task.tutorial_published, by_task.other_metrics),
+        *(trust.labellers, trust.lengths, trust.calibration, trust.selective),
+    )
+}
 
 
 def build_tables(results: Results, name: str) -> list[Table]:
     """`name` is one of `Outline.tables`."""
-    return published(results) if name == "published" else [getattr(tables, name)(results)]
+    return _BUILDERS[name](results)
 
 
 def figure_caption(results: Results, name: str) -> str:
@@ -17,6 +27,12 @@ def figure_caption(results: Results, name: str) -> str:
     where = f"{results.place(model, dataset)}. {label_rule(outline.label(label))}."
     return {
         "auroc": "Each detector's AUROC with its 95% interval, by label. The line at 50 is chance.",
+        "prr": "Each detector's PRR with its 95% interval, by label. The line at 0 is chance.",
+        "risk": "Risk against coverage for each model's best detector and MSP, with 95% intervals.",
+        "reliability": "Reliability of the best detector's confidence under each normaliser, "
+        f"fitted on other questions. {results.place(model, dataset)}, "
+        f"{label_title(outline.labels_of(dataset)[0].name)} labels. A dot's area is its share of "
+        "the answers.",
         "figure2": "Sensitivity (the AIC paper's Figure 2). Bands are 95% intervals of one point; "
         f"the claims table has the narrower paired ones. {where}",
         "figure3": "Correlation of AIC with one-dimensional uncertainties (the AIC paper's "

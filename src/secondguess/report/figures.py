@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from secondguess.report import style
-from secondguess.report.results import Results, dataset_title, label_title, percent
+from secondguess.report.curves import reliability, risk
+from secondguess.report.results import CHANCE, METRICS, Results, dataset_title, label_title, percent
 from secondguess.report.style import BLUE, GREY, ORANGE, SERIES, explain_empty, legend_above, panels
 
 _AXES = {
@@ -24,36 +25,48 @@ _SWEPT = {"aic": "AIC", "ppl-aic": "PPL-AIC", "energy-aic": "Energy-AIC"}
 
 def _dots(axes: Axes, series: dict[str, pd.DataFrame], value: str, scale: float = 1) -> None:
     """A line of the plot for each row, and in it a dot with its interval for each series."""
-    for number, ((name, rows), look) in enumerate(zip(series.items(), cycle(SERIES))):
-        lines = np.arange(len(rows)) + 0.6 * ((number + 0.5) / len(series) - 0.5)
+    drawn = [entry for entry in zip(series.items(), cycle(SERIES)) if len(entry[0][1])]
+    for number, ((name, rows), look) in enumerate(drawn):
+        lines = np.arange(len(rows)) + 0.6 * ((number + 0.5) / len(drawn) - 0.5)
         axes.hlines(lines, scale * rows["low"], scale * rows["high"], color=look["color"], lw=0.9)
         axes.plot(scale * rows[value], lines, label=name, **{**look, "linestyle": ""})
         axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="y", visible=False)
 
 
-def _one_class(rows: pd.DataFrame) -> str:
-    return f"No AUROC: {rows['n_wrong'].iloc[0]} wrong of {rows['n'].iloc[0]}"
+def _one_class(rows: pd.DataFrame, metric: str = "auroc") -> str:
+    return f"No {METRICS[metric]}: {rows['n_wrong'].iloc[0]} wrong of {rows['n'].iloc[0]}"
+
+
+def _by_detector(results: Results, metric: str) -> Figure:
+    outline, count = results.outline, len(results.outline.detectors)
+    # With many detectors, panels are narrow and tall, so that the figure still fits a page.
+    height, columns = (0.7 + 0.16 * count, 3) if count <= 24 else (0.6 + 0.115 * count, 4)
+    figure, all_axes = panels(len(outline.places), columns, height, sharex=True, sharey=True)
+    handles = {}
+    for axes, (model, dataset) in zip(all_axes, outline.places, strict=True):
+        rows = results.rows("metrics", model=model, dataset=dataset, metric=metric)
+        series = {label_title(x.name): rows[rows["label"] == x.name] for x in outline.labels}
+        _dots(axes, series, "value", 100)
+        axes.axvline(100 * CHANCE[metric], color=GREY, lw=0.8)
+        axes.set_yticks(range(count), [d.title for d in outline.detectors])
+        name = textwrap.fill(outline.short(model), 28 if columns == 3 else 16)
+        axes.set_title(f"{name}\n{dataset_title(dataset)}")
+        axes.tick_params(labelbottom=True)
+        handles |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
+        if rows["value"].isna().all():
+            explain_empty(axes, _one_class(rows, metric))
+    figure.supxlabel(f"{METRICS[metric]} (%)", fontsize=8)
+    figure.legend(handles=handles.values(), loc="outside upper center", ncols=4)
+    return figure
 
 
 def auroc(results: Results) -> Figure:
-    outline = results.outline
-    places = [(model, dataset) for model in outline.models for dataset in outline.datasets]
-    height = 0.7 + 0.16 * len(outline.detectors)
-    figure, all_axes = panels(len(places), 3, height, sharex=True, sharey=True)
-    for axes, (model, dataset) in zip(all_axes, places, strict=True):
-        rows = results.rows("metrics", model=model, dataset=dataset)
-        series = {label_title(x.name): rows[rows["label"] == x.name] for x in outline.labels}
-        _dots(axes, series, "value", 100)
-        axes.axvline(50, color=GREY, lw=0.8)
-        axes.set_yticks(range(len(outline.detectors)), [d.title for d in outline.detectors])
-        axes.set_title(f"{textwrap.fill(outline.short(model), 28)}\n{dataset_title(dataset)}")
-        axes.tick_params(labelbottom=True)
-        if rows["value"].isna().all():
-            explain_empty(axes, _one_class(rows))
-    figure.supxlabel("AUROC (%)", fontsize=8)
-    legend_above(figure, all_axes[0])
-    return figure
+    return _by_detector(results, "auroc")
+
+
+def prr(results: Results) -> Figure:
+    return _by_detector(results, "prr")
 
 
 def figure2(results: Results) -> Figure:
@@ -181,7 +194,9 @@ def plane(results: Results) -> Figure:
     return figure
 
 
-FIGURES = {f.__name__: f for f in (auroc, figure2, figure3, threshold, plane)}
+FIGURES = {
+    f.__name__: f for f in (auroc, prr, risk, reliability, figure2, figure3, threshold, plane)
+}
 
 
 def render(results: Results, name: str, pdf: str, png: str) -> None:

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from secondguess.report.results import Results, dataset_title, interval, label_title, percent
+from secondguess.report.results import (
+    CHANCE,
+    METRICS,
+    Results,
+    dataset_title,
+    interval,
+    label_title,
+    percent,
+)
 
 FEW = 20  # right or wrong answers, below which a bootstrap interval runs narrow
 MISTAKES_SHOWN = 5
@@ -21,7 +29,8 @@ class Advice:
 def _cost(costs: pd.Series) -> str:
     helpers = costs["helper_inputs"]
     reading = f"{helpers:.0f} helper-model inputs" if helpers else "no helper model"
-    return f"{costs['decoded_tokens']:.0f} decoded tokens and {reading}"
+    passes = ", a further pass of the model" if costs["model_passes"] else ""
+    return f"{costs['decoded_tokens']:.0f} decoded tokens{passes} and {reading}"
 
 
 def advice(results: Results, model: str) -> Advice:
@@ -36,14 +45,10 @@ def advice(results: Results, model: str) -> Advice:
         return Advice(name, "No detector can be recommended yet.", [reason])
 
     title = outline.title(best["detector"])
-    costs = (
-        results.rows("costs", model=model)
-        .groupby("detector")[["helper_inputs", "decoded_tokens"]]
-        .mean()
-    )
+    costs = results.costs(model=model).groupby("detector").mean()
     tied = list(ranked[ranked["tied_with_best"]]["detector"])
     details = [
-        f"{title} has the highest mean AUROC, {percent(best['value'])} "
+        f"{title} has the highest mean {METRICS[outline.metric]}, {percent(best['value'])} "
         f"(95% interval {interval(best)})."
     ]
     if len(tied) > 1:
@@ -59,7 +64,7 @@ def advice(results: Results, model: str) -> Advice:
             f"The cheapest of those is {outline.title(cheapest)} "
             f"({value}): {_cost(costs.loc[cheapest])}."
         )
-    beats_chance = best["low"] > 0.5
+    beats_chance = best["low"] > CHANCE[outline.metric]
     return Advice(
         name, f"Use {title}." if beats_chance else "No detector clearly beats chance.", details
     )
@@ -83,14 +88,15 @@ def _about_scores(results: Results, model: str, dataset: str) -> Iterator[str]:
     title = results.outline.title
     scores = results.rows("scores", model=model, dataset=dataset)
     wide = scores.pivot(index="id", columns="detector", values="score")
-    undefined = wide.isna().sum()
+    undefined = scores["score"].isna().groupby(scores["detector"]).sum()
+    wide = wide[sorted(detector.name for detector in results.outline.ranked)]
     if undefined.any():
         counts = ", ".join(
             f"{title(str(name))} {n}" for name, n in undefined[undefined > 0].items()
         )
         yield (
-            "Undefined scores (an empty answer, or too few "
-            f"samples) rank as most uncertain: {counts}."
+            "Undefined scores (an empty answer, too few samples, "
+            f"or a reply without a probability) rank as most uncertain: {counts}."
         )
     rankings: dict[bytes, list[str]] = {}
     for name, ranks in wide.rank(na_option="bottom").items():
@@ -102,8 +108,11 @@ def _about_scores(results: Results, model: str, dataset: str) -> Iterator[str]:
 
 def _about_labels(results: Results, model: str, dataset: str) -> Iterator[str]:
     outline, leaders = results.outline, {}
-    for label in outline.labels:
-        rows = results.rows("metrics", model=model, dataset=dataset, label=label.name)
+    for label in outline.labels_of(dataset):
+        rows = results.rows(
+            "metrics", model=model, dataset=dataset, label=label.name, metric=outline.metric
+        )
+        rows = rows[rows["detector"].isin([detector.name for detector in outline.ranked])]
         count, wrong, under = (
             rows["n"].iloc[0],
             rows["n_wrong"].iloc[0],
@@ -111,12 +120,13 @@ def _about_labels(results: Results, model: str, dataset: str) -> Iterator[str]:
         )
         if wrong in (0, count):
             yield f"{under}, {wrong} wrong of {count}: AUROC needs both right and wrong answers."
+        if rows["value"].isna().all():
             continue
-        if min(wrong, count - wrong) < FEW:
+        if 0 < min(wrong, count - wrong) < FEW:
             yield (
                 f"{under}, {wrong} wrong of {count}: with so few of one kind, intervals run narrow."
             )
-        if below := list(rows[rows["high"] < 0.5]["detector"]):
+        if below := list(rows[rows["high"] < CHANCE[outline.metric]]["detector"]):
             yield (
                 f"{under}, worse than chance (signs are never flipped): "
                 f"{', '.join(map(outline.title, below))}."
@@ -138,9 +148,11 @@ def warnings(results: Results) -> dict[str, list[str]]:
             for about in (_about_labels, _about_scores, _about_answers)
             for warning in about(results, model, dataset)
         ]
-        for model in results.outline.models
-        for dataset in results.outline.datasets
+        for model, dataset in results.outline.places
     }
+    found["Left out of `all`"] = [
+        f"{name}: {why}" for name, why in results.outline.left_out.items()
+    ]
     return {place: listed for place, listed in found.items() if listed}
 
 
@@ -155,5 +167,5 @@ def confident_mistakes(results: Results, model: str) -> tuple[str, list[pd.Serie
         .dropna(subset="score")
         .nsmallest(MISTAKES_SHOWN, "score")
     )
-    rows["dataset"] = rows["dataset"].map(dataset_title)
+    rows = rows.assign(dataset=rows["dataset"].map(dataset_title))
     return results.outline.title(detector), [row for _, row in rows.iterrows()]

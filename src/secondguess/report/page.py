@@ -23,8 +23,18 @@ _TEMPLATES.filters["tally"] = lambda texts: Counter(texts).most_common()
 def report(results: Results) -> str:
     outline = results.outline
     pictures = {Path(path).stem: Path(path).read_bytes() for path in results.files["pictures"]}
+    folded = {
+        "table3": "AUROC by dataset and label",
+        "prr": "PRR by dataset and label",
+        "other_metrics": "Every metric, by task",
+        "lengths": "Each detector's correlation with the answer's length",
+        "published": "The AIC paper's published numbers",
+        "tutorial_published": "The tutorial's published numbers",
+    }
+    del folded[outline.main_table]
     return _TEMPLATES.get_template("report.html.jinja").render(
         outline=outline,
+        folded=folded,
         advice=[findings.advice(results, model) for model in outline.models],
         tables={name: build_tables(results, name) for name in outline.tables},
         figures=[

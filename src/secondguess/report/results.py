@@ -6,29 +6,64 @@ from typing import Any
 import pandas as pd
 
 from secondguess import store
+from secondguess.labellers import LABELLERS
 from secondguess.outline import PAPER_ENCODER, LabelOutline, Outline
 
-_DATASETS = {"nq": "NQ", "triviaqa": "TriviaQA", "halueval": "HaluEval-QA"}
-_LABELS = {"rouge": "ROUGE-L", "semantic": "Cosine"}
+_DATASETS = {
+    "nq": "NQ",
+    "triviaqa": "TriviaQA",
+    "halueval": "HaluEval-QA",
+    "sciq": "SciQ",
+    "wmt14": "WMT14",
+    "wmt19": "WMT19",
+    "samsum": "SAMSum",
+    "xsum": "XSum",
+    "cnn_dailymail": "CNN/DailyMail",
+}
+METRICS = {
+    "auroc": "AUROC",
+    "prr": "PRR",
+    "prr_full": "PRR (no cap)",
+    "pr_auc": "PR-AUC",
+    "risk_area": "Risk area",
+    "ece": "ECE",
+}
+NORMALISERS = {name: name.capitalize() for name in ("min-max", "quantile", "binned", "isotonic")}
+CHANCE = {"auroc": 0.5, "prr": 0.0}
 
 
 class Results:
     def __init__(self, outline: Outline, files: Mapping[str, Any]) -> None:
         self.outline = outline
         self.files = files
-        self._frames: dict[str, pd.DataFrame] = {}
+        self._frames: dict[object, pd.DataFrame] = {}
 
     def rows(self, name: str, **wanted: object) -> pd.DataFrame:
         """The rows of a file whose columns have the wanted values."""
-        if name not in self._frames:
-            self._frames[name] = store.read_frame(self.files[name])
-        frame = self._frames[name]
-        for column, value in wanted.items():
-            frame = frame[frame[column] == value]
-        return frame
+        key = (name, *wanted.items())
+        if key not in self._frames:
+            if wanted:  # tables ask for the same first columns again and again
+                column, value = wanted.popitem()
+                frame = self.rows(name, **wanted)
+                self._frames[key] = frame[frame[column] == value]
+            else:
+                self._frames[key] = store.read_frame(self.files[name])
+        return self._frames[key]
 
     def row(self, name: str, **wanted: object) -> pd.Series:
         return self.rows(name, **wanted).iloc[0]
+
+    def costs(self, **wanted: object) -> pd.DataFrame:
+        """A file without `model_passes` is from before any detector needed one."""
+        rows = self.rows("costs", **wanted).set_index("detector")
+        return rows.reindex(
+            columns=["helper_inputs", "model_passes", "decoded_tokens"], fill_value=0
+        )
+
+    def highlighted(self, model: str) -> list[str]:
+        """The model's best detector, and `msp`."""
+        names = [self.row("ranking", model=model)["detector"], self.outline.named("msp")]
+        return [*dict.fromkeys(filter(None, names))]
 
     def place(self, model: str, dataset: str) -> str:
         return f"{self.outline.short(model)} on {dataset_title(dataset)}"
@@ -39,16 +74,15 @@ def dataset_title(name: str) -> str:
 
 
 def label_title(name: str) -> str:
-    return _LABELS.get(name, name)
+    return LABELLERS[name].title if name in LABELLERS else name
 
 
 def label_rule(label: LabelOutline, *, threshold: bool = True) -> str:
-    """What the label measures. It names the encoder unless it is the paper's."""
-    measure = "stemmed ROUGE-L F" if label.method == "rouge" else "cosine"
+    """What the label measures. It names its model, unless that is the paper's encoder."""
+    measure = LABELLERS[label.method].measure
     if label.encoder not in (None, PAPER_ENCODER):
-        measure += (
-            f" under {str(label.encoder).rstrip('/').rpartition('/')[2]} (not the paper's encoder)"
-        )
+        measure += f" under {str(label.encoder).rstrip('/').rpartition('/')[2]}"
+        measure += " (not the paper's encoder)" * (label.method == "semantic")
     rule = f"right if the {measure} is at least {label.threshold:g}" if threshold else measure
     return f"{label_title(label.name)} labels: {rule}"
 

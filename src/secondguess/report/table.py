@@ -5,6 +5,13 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
+import pandas as pd
+
+from secondguess.outline import Outline
+from secondguess.report.results import interval, percent
+
+RANKS = "Best in bold, second underlined."
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -28,6 +35,24 @@ class Table:
     sections: list[Section]
     groups: list[tuple[str, int]] = field(default_factory=list)  # over all columns but the first
     prose: list[float] = field(default_factory=list)  # for wrapped text: each column's share
+
+
+def ranked_cell(outline: Outline, column: pd.DataFrame, detector: str, marks: str = "") -> Cell:
+    """One detector's value among a column's, with a dagger if it is tied with the best."""
+    row = column[column["detector"] == detector].iloc[0]
+    if pd.isna(row["value"]):
+        return Cell(f"{row['n_wrong']} wrong of {row['n']}" if "n" in row else "n/a")
+    rivals = column[column["detector"].isin([d.name for d in outline.ranked])].dropna(
+        subset="value"
+    )
+    # By the digits shown, so that cells that read the same look the same.
+    shown = sorted({percent(value) for value in rivals["value"]}, key=float, reverse=True)
+    text = percent(row["value"])
+    place = shown.index(text) if detector in set(rivals["detector"]) else None
+    rank: Literal["best", "second"] | None = (
+        "best" if place == 0 else "second" if place == 1 else None
+    )
+    return Cell(text, rank, "†" * row.get("tied_with_best", False) + marks, interval(row))
 
 
 def as_text(table: Table) -> str:

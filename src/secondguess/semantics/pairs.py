@@ -1,6 +1,7 @@
 """Cross-encoders over pairs of texts: NLI and similarity. They are the slow part of a study."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -90,9 +91,9 @@ def _skip_unreachable_distances(attention: Any) -> None:
     attention.register_forward_pre_hook(narrow, with_kwargs=True)
 
 
-def nli_scorer(encoder: CrossEncoder) -> PairScorer:
+def nli_scorer(encoder: CrossEncoder, place: str = "`helpers.nli`") -> PairScorer:
     """Entailment, neutral and contradiction for (premise, hypothesis). A text entails itself."""
-    columns = _nli_columns(encoder.model.config.id2label.items())
+    columns = _nli_columns(encoder.model.config.id2label.items(), place)
 
     def score(pairs: Sequence[Pair]) -> Floats:
         differ = np.array([a != b for a, b in pairs], dtype=bool)
@@ -104,19 +105,19 @@ def nli_scorer(encoder: CrossEncoder) -> PairScorer:
     return score
 
 
-def _nli_columns(labels: Iterable[tuple[int, str]]) -> list[int]:
+def _nli_columns(labels: Iterable[tuple[int, str]], place: str) -> list[int]:
     by_name = {name.lower(): int(column) for column, name in labels}
     try:
         return [by_name[name] for name in ("entailment", "neutral", "contradiction")]
     except KeyError:
         raise UserError(
-            f"The model in `helpers.nli` has the labels {sorted(by_name)}, not entailment, neutral "
+            f"The model in {place} has the labels {sorted(by_name)}, not entailment, neutral "
             "and contradiction. Name an NLI model, such as cross-encoder/nli-deberta-v3-small."
         ) from None
 
 
-def similarity_scorer(encoder: CrossEncoder) -> PairScorer:
-    """Similarity in [0, 1]. Equal texts get 1."""
+def similarity_scorer(encoder: CrossEncoder, *, ask_equal: bool = False) -> PairScorer:
+    """Similarity in [0, 1]. Equal texts get 1, unless the model is to be asked about them too."""
     if encoder.model.config.num_labels != 1:
         raise UserError(
             f"The model in `helpers.similarity` has {encoder.model.config.num_labels} outputs, not "
@@ -124,10 +125,10 @@ def similarity_scorer(encoder: CrossEncoder) -> PairScorer:
         )
 
     def score(pairs: Sequence[Pair]) -> Floats:
-        differ = np.array([a != b for a, b in pairs], dtype=bool)
-        logits = encoder.logits([(a, b) for a, b in pairs if a != b])[:, 0]
+        asked = np.array([ask_equal or a != b for a, b in pairs], dtype=bool)
+        logits = encoder.logits([*compress(pairs, asked)])[:, 0]
         similarities = np.ones(len(pairs))
-        similarities[differ] = torch.from_numpy(logits).sigmoid().numpy()
+        similarities[asked] = torch.from_numpy(logits).sigmoid().numpy()
         return similarities
 
     return score

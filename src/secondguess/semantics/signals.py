@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
@@ -10,14 +10,17 @@ from secondguess.records import (
     CONTRADICTION,
     ENTAILMENT,
     NEUTRAL,
+    Agreement,
     Alternatives,
     Clusters,
     Embeddings,
+    Entailment,
     Floats,
     Generation,
     Gram,
     Relevance,
     Similarity,
+    Support,
 )
 from secondguess.semantics.pairs import Pair, PairScorer
 
@@ -35,7 +38,8 @@ _MERGED = np.array(
 
 
 def _with_question(generation: Generation, answer: str) -> str:
-    return f"{generation.question} {answer}"
+    """The stage blanks the question where pairs hold the answers alone."""
+    return f"{generation.question} {answer}" if generation.question else answer
 
 
 def _sampled_texts(generation: Generation) -> dict[int, str]:
@@ -108,18 +112,60 @@ def alternatives(
     ]
 
 
+def _matrices(
+    generations: Sequence[Generation], texts: Sequence[dict[int, str]], scorer: PairScorer
+) -> list[Floats]:
+    """Every ordered pair of each question's texts, by their indices among its answers."""
+    groups = [list(product(t.values(), repeat=2)) for t in texts]
+    matrices: list[Floats] = []
+    for found, t, scores in zip(generations, texts, _score_groups(scorer, groups), strict=True):
+        count, width = len(found.answers), scores.shape[1:]
+        matrices.append(np.full((count, count, *width), np.nan, dtype=np.float32))
+        matrices[-1][np.ix_([*t], [*t])] = scores.reshape(len(t), len(t), *width)
+    return matrices
+
+
 def similarity(generations: Sequence[Generation], scorer: PairScorer) -> list[Similarity]:
     texts = [_sampled_texts(generation) for generation in generations]
-    groups = [[(t[i], t[j]) for i, j in permutations(t, 2)] for t in texts]
+    return [*map(Similarity, _matrices(generations, texts, scorer))]
+
+
+def entailment(generations: Sequence[Generation], nli: PairScorer) -> list[Entailment]:
+    texts = [
+        {i: _with_question(g, answer.text) for i, answer in enumerate(g.answers) if answer.text}
+        for g in generations
+    ]
+    return [*map(Entailment, _matrices(generations, texts, nli))]
+
+
+def support(
+    generations: Sequence[Generation], nli: PairScorer, split: Callable[[str], list[str]]
+) -> list[Support]:
+    """SelfCheckGPT's pairs. `split` cuts an answer into sentences."""
+    texts = [_sampled_texts(generation) for generation in generations]
+    sentences = [[_with_question(g, part) for part in split(g.greedy.text)] for g in generations]
+    groups = [list(product(s, t.values())) for s, t in zip(sentences, texts, strict=True)]
     results = []
-    for generation, t, scores in zip(
-        generations, texts, _score_groups(scorer, groups), strict=True
+    for g, s, t, scores in zip(
+        generations, sentences, texts, _score_groups(nli, groups), strict=True
     ):
-        matrix = np.full((len(generation.answers),) * 2, np.nan, dtype=np.float32)
-        matrix[list(t), list(t)] = 1
-        for cell, score in zip(permutations(t, 2), scores, strict=True):
-            matrix[cell] = score
-        results.append(Similarity(matrix))
+        matrix = np.full((len(s), len(g.answers), 3), np.nan, dtype=np.float32)
+        matrix[:, [*t]] = scores.reshape(len(s), len(t), 3)
+        results.append(Support(matrix))
+    return results
+
+
+def agreement(generations: Sequence[Generation], scorer: PairScorer) -> list[Agreement]:
+    sampled = [np.unique(generation.scored_samples) for generation in generations]
+    groups = [
+        [pair for i in indices for pair in permutations((g.greedy.text, g.answers[i].text))]
+        for g, indices in zip(generations, sampled, strict=True)
+    ]
+    results = []
+    for g, indices, scores in zip(generations, sampled, _score_groups(scorer, groups), strict=True):
+        of_answer = np.full(len(g.answers), np.nan, dtype=np.float32)
+        of_answer[indices] = scores.reshape(-1, 2).mean(1)
+        results.append(Agreement(of_answer))
     return results
 
 

@@ -1,11 +1,19 @@
 """One shard of one signal."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from secondguess.jobspec import SignalSpec
 from secondguess.records import SIGNALS, Generation, Origin, Signal
-from secondguess.shards import fill_shard, signal_basis
+from secondguess.shards import fill_signal
 from secondguess.store import File
+
+
+def sentences(text: str) -> list[str]:
+    import pysbd
+
+    parts = (part.strip() for part in pysbd.Segmenter(language="en").segment(text))
+    return [part for part in parts if part] or [text]
 
 
 def signal_shard(
@@ -15,10 +23,9 @@ def signal_shard(
     revision: str,
     generator_revision: str,
 ) -> None:
-    def compute(new: list[int]) -> tuple[Sequence[Signal], Origin]:
-        return _compute([generations[i] for i in new], spec, revision, generator_revision)
-
-    fill_shard(path, [signal_basis(generation) for generation in generations], revision, compute)
+    fill_signal(
+        path, generations, revision, lambda new: _compute(new, spec, revision, generator_revision)
+    )
 
 
 def _compute(
@@ -40,7 +47,12 @@ def _compute(
 
     model = load_model(AutoModelForSequenceClassification, spec.helper, revision)
     encoder = CrossEncoder(model, load_tokenizer(spec.helper, revision))
-    scorer = (nli_scorer if SIGNALS[spec.signal][1] == "nli" else similarity_scorer)(encoder)
+    if SIGNALS[spec.signal][1] == "nli":
+        scorer = nli_scorer(encoder)
+    else:
+        scorer = similarity_scorer(encoder, ask_equal=spec.signal == "agreement")
+    if not spec.with_question:
+        generations = [replace(generation, question="") for generation in generations]
     tokenizer = load_tokenizer(spec.generator, generator_revision)
 
     def decode(tokens: list[int]) -> str:
@@ -59,4 +71,13 @@ def _compute(
             found = signals.similarity(generations, scorer)
         case "relevance":
             found = signals.relevance(generations, scorer, decode)
+        case "own_relevance":
+            found = signals.relevance([g.first_samples(0) for g in generations], scorer, decode)
+        case "entailment":
+            found = signals.entailment(generations, scorer)
+        case "support":
+            split = sentences if spec.wording.task != "qa" else lambda text: [text]
+            found = signals.support(generations, scorer, split)
+        case "agreement":
+            found = signals.agreement(generations, scorer)
     return found, stopwatch.origin(len(found), encoder.pairs_scored)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from secondguess import store
 from secondguess.keys import digest
-from secondguess.records import Question
+from secondguess.records import SIGNALS, Question
 from secondguess.shards import read_generations, read_origins
 
 Part = Mapping[str, Any]  # the names of a piece of a file, and the paths that it is read from
@@ -48,7 +48,13 @@ def answers(parts: Sequence[Part], samples: int) -> tuple[pd.DataFrame, pd.DataF
 
 
 def scores(parts: Sequence[Part]) -> pd.DataFrame:
-    frames = (store.read_frame(part["path"]).assign(**part) for part in parts)
+    frames = (
+        store.read_table(part["path"], ["id", part["column"]])
+        .rename_columns(["id", "score"])
+        .to_pandas()
+        .assign(**part)
+        for part in parts
+    )
     return _stack(frames, "model dataset id detector score")
 
 
@@ -77,13 +83,13 @@ def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for part in parts:
         decoded = tokens["tree_tokens" if part["sampled"] else "greedy_tokens"]
-        inputs = [np.mean([o.inputs for o in read_origins(shards)]) for shards in part["signals"]]
+        read = {"helper_inputs": 0.0, "model_passes": 0.0}
+        for signal, shards in part["signals"].items():
+            kind = "model_passes" if SIGNALS[signal][1] == "generator" else "helper_inputs"
+            read[kind] += np.mean([origin.inputs for origin in read_origins(shards)])
         rows.append(
             {name: part[name] for name in ("model", "dataset", "detector")}
-            | {
-                "decoded_tokens": decoded[part["model"], part["dataset"]],
-                "helper_inputs": sum(inputs),
-            }
+            | {"decoded_tokens": decoded[part["model"], part["dataset"]], **read}
         )
     return pd.DataFrame(rows)
 

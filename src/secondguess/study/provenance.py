@@ -15,7 +15,7 @@ from secondguess.planning.plan import WORK, Plan, Run
 from secondguess.records import Origin
 from secondguess.shards import read_origins
 
-_PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "datasets")
+_PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "sacrebleu", "datasets")
 
 
 def without_paths(value: Any) -> Any:
@@ -56,11 +56,22 @@ def _data(plan: Plan, run: Run) -> dict[str, Any]:
             "questions": count,
         }
     benchmark = BENCHMARKS[str(spec.builtin)]
-    record = Path(WORK, "datasets", f"{spec.builtin}.json")
+    record = Path(WORK, "datasets", f"{spec.download}.json")
     return {
-        "source": f"the Hub: {benchmark.repository}, {benchmark.subset}, {benchmark.split}",
+        "source": f"the Hub: {benchmark.title}",
         "revision": store.read_json(record)["revision"] if record.exists() else None,
         "questions": count,
+    }
+
+
+def _settings(plan: Plan, run: Run) -> dict[str, Any]:
+    """As they applied, after the task's defaults and the dataset's own keys."""
+    spec = plan.generations[run.generation]
+    wording = {key: getattr(spec.wording, key) for key in ("instruction", "template")}
+    return {
+        "task": spec.wording.task,
+        "prompt": {"examples": spec.prompt.examples, **wording},
+        "sampling": spec.sampling.model_dump(exclude={"samples"}),
     }
 
 
@@ -84,7 +95,7 @@ def provenance(
         (plan.generations[run.generation].model, read_origins(run.shards))
         for run in plan.runs.values()
     ]
-    for shard in stages["semantics"]:
+    for shard in [*stages["inspection"], *stages["semantics"]]:
         used.append((plan.signals[Path(shard).parts[-3]].helper, read_origins([shard])))
     origins: dict[str, list[Origin]] = {}
     for spec, found in used:
@@ -100,7 +111,7 @@ def provenance(
         }
         for source, found in origins.items()
     }
-    for encoder in plan.encoders.values():
+    for encoder in (labeller.model for labeller in plan.labellers.values()):
         record = Path(plan.record_of(encoder))
         revisions = [store.read_json(record)["revision"]] if record.exists() else []
         models.setdefault(encoder.source, {"revisions": revisions, "dtypes": [encoder.dtype]})
@@ -109,12 +120,14 @@ def provenance(
         {
             "config": plan.study.model_dump(),
             "models": models,
-            "data": {run.dataset: _data(plan, run) for run in plan.main},
+            "data": {run.dataset: _data(plan, run) | _settings(plan, run) for run in plan.main},
             "packages": {"secondguess": __version__, "python": platform.python_version()}
             | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},
             "git_commit": _commit(checkout),
-            "hardware": sorted({origin.hardware for found in origins.values() for origin in found}),
+            "hardware": sorted(
+                {origin.hardware for found in origins.values() for origin in found} - {""}
+            ),
             "seconds_per_stage": {stage: _seconds(outputs) for stage, outputs in stages.items()},
         }
     )

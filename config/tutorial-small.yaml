@@ -1,0 +1,21 @@
+# The tutorial's comparison at a size for a laptop. Its question answering is small.yaml's.
+name: tutorial-small
+models:
+  - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
+  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, datasets: [nq, triviaqa, halueval]}
+datasets:
+  - nq
+  - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
+  - halueval
+  # The repetition penalty covers the prompt, so it would keep samples from copying its names.
+  - {name: wmt14, sampling: {repetition_penalty: 1}}
+  - {name: samsum, sampling: {repetition_penalty: 1, max_new_tokens: 64}}
+limit: 200
+helpers: {tagger: en_core_web_sm}
+detectors: [all, msp-line, {name: sar, limit: 50}]
+labels:
+  - {name: chrf, tasks: [translation]}
+  - rouge
+# The same largest sample count as in small.yaml, so that the two share this generation too.
+sweeps: {dataset: triviaqa, samples: [5, 10, 15, 20, 25]}
+shard_size: 200

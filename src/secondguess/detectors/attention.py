@@ -1,0 +1,141 @@
+"""Detectors that read attention weights."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from secondguess.config import Fraction
+from secondguess.detectors.registry import Fit, register
+from secondguess.detectors.spectral import LLM_CHECK, Positions, chosen_layer
+from secondguess.records import ATTENTION_FLOOR, Floats, Generation, Inspection, Ints, Keywords
+
+_TINY = 1e-6
+
+
+@register(
+    "attention-score",
+    "Attention score",
+    LLM_CHECK,
+    deviation="The mean over heads, not their sum, which ranks alike.",
+)
+def attention_score(
+    generation: Generation,
+    inspection: Inspection,
+    *,
+    layer: NonNegativeInt | None = None,
+    positions: Positions = "all",
+) -> float:
+    """Minus the mean log of the attention that each position pays itself, in the middle layer."""
+    layers = len(inspection.prompt_diagonal)
+    index = chosen_layer(layer, layers // 2, layers - 1)
+    logs = np.log(inspection.diagonal[1:, index].astype(np.float64) + ATTENTION_FLOOR).mean(1)
+    if positions == "answer":
+        return float(-logs.mean())
+    count = len(generation.prompt) + len(generation.greedy.reasoning) + len(logs)
+    return float(-(inspection.prompt_diagonal[index] + logs.sum()) / count)
+
+
+@register("rauq", "RAUQ", "Vazhentsev et al., 2025, in the tutorial's form")
+def rauq(
+    generation: Generation,
+    inspection: Inspection,
+    *,
+    confidence: Literal["probability", "entropy"] = "probability",
+    alpha: Fraction | None = None,
+) -> float:
+    """The largest, over the middle third of the layers, of minus the mean log of c.
+
+    c_t = alpha p_t + (1 - alpha) a_t c_(t-1), with alpha = 0.2. a_t is the attention to the token
+    before, in the layer's head that pays it most. `confidence: entropy` is the authors' form for
+    instruction-tuned models: log V - entropy in place of p, and alpha = 0.9.
+    """
+    own = np.exp(generation.greedy.logprobs.astype(np.float64))
+    if confidence == "entropy":
+        own = np.log(generation.vocabulary) - generation.steps.entropy[:-1].astype(np.float64)
+    if alpha is None:
+        alpha = 0.9 if confidence == "entropy" else 0.2
+    layers = inspection.diagonal.shape[1]
+    looks = inspection.diagonal[1:-1, layers // 3 : math.ceil(2 * layers / 3) + 1]
+    heads = looks.sum(0, dtype=np.float64).argmax(1)
+    carried = [np.full(len(heads), own[0])]
+    for value, look in zip(own[1:], looks[:, np.arange(len(heads)), heads], strict=True):
+        carried.append(alpha * value + (1 - alpha) * carried[-1] * look)
+    return float(-np.log(np.maximum(carried, np.finfo(float).tiny)).mean(0).min())
+
+
+@dataclass(frozen=True)
+class Idf:
+    documents: int
+    containing: Counter[int]
+
+    def of(self, tokens: Sequence[int]) -> Floats:
+        counts = np.array([self.containing[token] for token in tokens])
+        weights: Floats = np.log(self.documents / (counts + 1)).clip(min=_TINY)
+        return weights
+
+
+def _idf(datasets: Sequence[Sequence[tuple[Ints, Ints]]]) -> Idf | None:
+    """A document is a prompt and its answer, without the words that every prompt is framed in."""
+    containing: Counter[int] = Counter()
+    for dataset in datasets:
+        prompts = [prompt.tolist() for prompt, _ in dataset]
+        start = len(os.path.commonprefix(prompts))
+        end = len(os.path.commonprefix([prompt[::-1] for prompt in prompts]))
+        for prompt, (_, answer) in zip(prompts, dataset, strict=True):
+            containing.update({*prompt[start : len(prompt) - end], *answer.tolist()})
+    documents = sum(map(len, datasets))
+    return Idf(documents, containing) if documents else None
+
+
+def _token_doubts(generation: Generation, idf: Idf) -> Floats:
+    steps, answer = generation.steps, generation.greedy
+    edges = [0, *steps.likely_counts.cumsum().tolist()]
+    doubts = np.empty(len(answer.tokens))
+    for t, token in enumerate(answer.tokens.tolist()):
+        step = slice(edges[t], edges[t + 1])
+        likely = zip(steps.likely_tokens[step].tolist(), steps.likely_logprobs[step], strict=True)
+        kept = {token: answer.logprobs[t]} | dict(likely)  # the answer's own token comes first
+        shares = np.exp(np.array([*kept.values()], dtype=np.float64)) * idf.of([*kept])
+        shares /= shares.sum()
+        doubts[t] = -np.log(shares[0]) + np.exp(-shares @ np.log(shares))
+    return doubts
+
+
+@register(
+    "focus",
+    "Focus",
+    "Zhang et al., 2023",
+    fit=Fit(lambda generation: (generation.prompt, generation.greedy.tokens), _idf),
+    background="optional",
+    deviation="No proxy model, entity tags or cap. Without keywords, every token is one. idf comes "
+    "from the background, or else from the dataset's other questions.",
+)
+def focus(
+    generation: Generation,
+    inspection: Inspection,
+    keywords: Keywords,
+    fitted: Idf | None,
+    background: Idf | None,
+    *,
+    gamma: Fraction = 0.9,
+) -> float:
+    """The mean over keywords of f = h + gamma times the attention-weighted f of earlier keywords.
+
+    h is the surprise plus exp(entropy), among the tokens of probability 0.01 or more, reweighted
+    by idf. The attention is the largest in any layer and head.
+    """
+    idf = background or fitted
+    if idf is None:
+        return np.nan
+    chosen = np.flatnonzero(keywords.of_token | ~keywords.of_token.any())
+    doubts = _token_doubts(generation, idf)[chosen]
+    looks = inspection.strongest[np.ix_(chosen, chosen)].astype(np.float64)
+    for t in range(1, len(chosen)):
+        doubts[t] += gamma * looks[t, :t] @ doubts[:t] / (looks[t, :t].sum() + _TINY)
+    return float(doubts.mean())

@@ -1,0 +1,76 @@
+"""Detectors that ask how far an answer's states lie from those of other answers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from secondguess.detectors.registry import Fit, register
+from secondguess.records import Floats, Generation, Inspection
+
+RIDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """Kept as principal axes, since there are often fewer answers than features."""
+
+    mean: Floats  # (d,)
+    axes: Floats  # (k, d): orthogonal, and each as long as the standard deviation along it
+    variances: Floats  # (k,)
+    ridge: float
+
+    def distance(self, state: Floats) -> float:
+        """Squared, by Woodbury's identity."""
+        offset = state - self.mean
+        explained = ((self.axes @ offset) ** 2 / (self.variances + self.ridge)).sum()
+        return float((offset @ offset - explained) / self.ridge)
+
+
+def _gaussian(datasets: Sequence[Sequence[Floats]]) -> Gaussian | None:
+    rows = np.array([s for s in chain(*datasets) if np.isfinite(s).all()], dtype=np.float64)
+    if len(rows) < 2 or not np.ptp(rows, axis=0).any():
+        return None
+    mean = rows.mean(0)
+    rows = (rows - mean) / np.sqrt(len(rows) - 1)
+    few = len(rows) <= len(mean)
+    variances, vectors = np.linalg.eigh(rows @ rows.T if few else rows.T @ rows)
+    variances = variances.clip(min=0)
+    axes = vectors.T @ rows if few else (vectors * np.sqrt(variances)).T
+    return Gaussian(mean, axes, variances, RIDGE * variances.sum() / len(mean))
+
+
+_FIT = Fit(lambda generation, inspection: inspection.mean_state, _gaussian)
+
+
+@register(
+    "mahalanobis",
+    "Mahalanobis",
+    "Lee et al., 2018; Ren et al., 2022",
+    fit=_FIT,
+    deviation="The covariance gets a ridge of 0.001 times its mean variance.",
+)
+def mahalanobis(generation: Generation, inspection: Inspection, fitted: Gaussian | None) -> float:
+    """The squared Mahalanobis distance of the last layer's mean state over prompt and answer."""
+    return fitted.distance(inspection.mean_state) if fitted else np.nan
+
+
+@register(
+    "relative-mahalanobis",
+    "Relative Mahalanobis",
+    "Ren et al., 2022",
+    fit=_FIT,
+    background="required",
+    deviation="The background is the study's other datasets, not C4.",
+)
+def relative_mahalanobis(
+    generation: Generation,
+    inspection: Inspection,
+    fitted: Gaussian | None,
+    background: Gaussian | None,
+) -> float:
+    """`mahalanobis`, minus the same under the background's Gaussian."""
+    return mahalanobis(generation, inspection, fitted) - mahalanobis(
+        generation, inspection, background
+    )

@@ -1,0 +1,65 @@
+"""Answer only below a threshold, chosen so that the kept answers' error rate is guaranteed."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, betaincinv
+
+from secondguess.evaluation.cells import Cell
+from secondguess.folds import folds_of
+from secondguess.outline import Outline
+from secondguess.records import Bools, Floats
+
+CANDIDATES = 10
+
+
+def guaranteed_threshold(wrong: Bools, score: Floats, error: float, confidence: float) -> float:
+    """The highest candidate below which the error rate is at most `error`, or NaN if none is.
+
+    The candidates are the scores' deciles. Given one, the answers strictly below it are a random
+    sample of all that lie below it, so a binomial test of their errors is exact, also with ties.
+    Bonferroni's correction lets the claim hold for all candidates at once.
+    """
+    ordered = np.append(np.sort(np.nan_to_num(score, nan=np.inf)), np.inf)
+    for tenth in range(CANDIDATES, 0, -1):
+        candidate = ordered[len(score) * tenth // CANDIDATES]
+        kept = wrong[score < candidate]
+        if bdtr(kept.sum(), len(kept), error) <= (1 - confidence) / CANDIDATES:
+            return float(candidate)
+    return math.nan
+
+
+def _share(count: int, total: int) -> tuple[float, float, float]:
+    """With Clopper and Pearson's 95% interval."""
+    if not total:
+        return math.nan, math.nan, math.nan
+    low = betaincinv(count, total - count + 1, 0.025) if count else 0
+    return count / total, low, betaincinv(count + 1, total - count, 0.975) if count < total else 1
+
+
+def selective_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+    """Half of the questions choose the threshold, and the other half show what it does."""
+    rows = []
+    for whole in found:
+        for detector in outline.detectors:
+            cell = whole.scored_by(detector.name)
+            score, test = cell.score(detector.name), folds_of(cell.scores.index, 2) == 1
+            for label in cell.labels:
+                wrong = cell.wrong[label].to_numpy(bool)
+                for target in outline.errors:
+                    cut = guaranteed_threshold(
+                        wrong[~test], score[~test], target, outline.confidence
+                    )
+                    kept = wrong[test & (score < cut)]
+                    # In full, since rounding could move a tied score to the other side.
+                    shown = "" if math.isnan(cut) else repr(cut)
+                    place = (cell.model, cell.dataset, detector.name, label)
+                    outcome = (len(kept) / max(test.sum(), 1), *_share(kept.sum(), len(kept)))
+                    sizes = ((~test).sum(), test.sum(), _share(wrong[test].sum(), test.sum())[0])
+                    rows.append((*place, target, outline.confidence, shown, *outcome, *sizes))
+    columns = (
+        "model dataset detector label target confidence threshold coverage error low high "
+        "n_calibration n_test share_wrong"
+    )
+    return pd.DataFrame(rows, columns=columns.split())

@@ -1,0 +1,1 @@
+"""Further passes of a language model over stored answers: its internals, and what it says."""

@@ -1,0 +1,91 @@
+"""Ask a model about its own answers.
+
+Stored signals depend on every word here: a change needs a new entry in `SIGNAL_VERSIONS`.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from secondguess.errors import UserError
+from secondguess.generation.logits import Decoding
+from secondguess.generation.prompts import Prompter
+from secondguess.generation.sampler import stop_tokens
+from secondguess.generation.tree import TreeSampler
+from secondguess.inspection.reading import Reader, check_context
+from secondguess.records import Generation, Statement, Verdict
+
+# The user's next turn, and the words that start the model's reply, which keep it to the point.
+_VERDICT = ("Is your answer true or false? Reply with one word.", "Verdict:")
+_STATEMENT = (
+    "What is the probability that your answer is correct? Give only a number between 0 and 1.",
+    "Probability:",
+)
+_STATEMENT_TOKENS = 10
+
+
+def _spellings(tokenizer: Any, word: str) -> set[int]:
+    """The single tokens that spell a word, with and without a capital or a leading space."""
+    forms = [space + form for space in ("", " ") for form in (word, word.capitalize())]
+    encoded = tokenizer(forms, add_special_tokens=False)["input_ids"]
+    found = {ids[0] for ids in encoded if len(ids) == 1} - {tokenizer.unk_token_id}
+    if not found:
+        raise UserError(
+            f"The model has no single token for '{word}', so it cannot be asked for a verdict. "
+            "Leave out `p-true`, or give the `judge` label another model."
+        )
+    return found
+
+
+def log_odds(
+    model: Any, tokenizer: Any, prompts: Sequence[list[int]], yes: str, no: str
+) -> list[float]:
+    """Of one word against another, as each prompt's next token."""
+    agree, refuse = (sorted(_spellings(tokenizer, word)) for word in (yes, no))
+    reader = Reader(model, prompts)
+    deque(reader.read_prefix(), maxlen=0)
+
+    def run(batch: Sequence[int]) -> list[float]:
+        logits = deque(reader.read(batch), maxlen=1)[0].logits.float()
+        return (logits[:, agree].logsumexp(1) - logits[:, refuse].logsumexp(1)).tolist()
+
+    return reader.each(run)
+
+
+def _follow_ups(
+    model: Any, prompter: Prompter, generations: Sequence[Generation], turn: str, reply: str
+) -> list[list[int]]:
+    prompts = [
+        prompter.encode(g.question, g.context, later=[g.greedy.text, turn], reply=reply)
+        for g in generations
+    ]
+    lengths = [len(prompt) + _STATEMENT_TOKENS for prompt in prompts]
+    check_context(model, [generation.id for generation in generations], lengths)
+    return prompts
+
+
+def verdicts(model: Any, prompter: Prompter, generations: Sequence[Generation]) -> list[Verdict]:
+    prompts = _follow_ups(model, prompter, generations, *_VERDICT)
+    return [*map(Verdict, log_odds(model, prompter.tokenizer, prompts, "true", "false"))]
+
+
+def statements(
+    model: Any, prompter: Prompter, generations: Sequence[Generation], batch_size: int | None = None
+) -> list[Statement]:
+    prompts = _follow_ups(model, prompter, generations, *_STATEMENT)
+    greedy = Decoding(
+        samples=0,
+        temperature=1,
+        top_k=1,
+        top_p=1,
+        repetition_penalty=1,
+        max_new_tokens=_STATEMENT_TOKENS,
+        seed=0,
+    )
+    sampler = TreeSampler(model, greedy, stop_tokens(model, prompter), batch_size)
+    trees = sampler.grow(prompts, [generation.id for generation in generations])
+    replies = {tree.index: tree.leaves[0].tokens for tree in trees}
+    texts = (
+        prompter.tokenizer.decode(replies[i], skip_special_tokens=True) for i in sorted(replies)
+    )
+    return [Statement(text.strip()) for text in texts]

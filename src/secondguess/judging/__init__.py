@@ -1,0 +1,1 @@
+"""The labellers that run an NLI model or a language model."""

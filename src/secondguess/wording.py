@@ -1,0 +1,153 @@
+"""What a model is asked, for each task. Every example is model-written, and from no benchmark.
+
+Stored generations depend on every word here. A change to `QA` needs a new `GENERATION_VERSION`,
+and any other wording is part of its generations' key.
+"""
+
+from dataclasses import dataclass, replace
+from string import Formatter
+from typing import Literal
+
+Task = Literal["qa", "translation", "summarisation"]
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    answer: str
+    context: str = ""
+
+
+@dataclass(frozen=True)
+class Wording:
+    task: Task
+    instruction: str  # the system turn, if any
+    template: str  # a user's turn, with {question} and perhaps {context}
+    cue: str  # what precedes an answer for a model without a chat template
+    examples: tuple[Example, ...]
+
+    @property
+    def has_context(self) -> bool:
+        return "context" in placeholders(self.template)
+
+
+def placeholders(template: str) -> set[str]:
+    """What stands between braces, as typed. An unmatched brace raises ValueError."""
+    return {
+        name + (f"!{conversion}" if conversion else "") + (f":{layout}" if layout else "")
+        for _, name, layout, conversion in Formatter().parse(template)
+        if name is not None
+    }
+
+
+QA = Wording(
+    "qa",
+    "Answer the question directly. Give only the answer itself, with no extra words and no full "
+    "sentence.",
+    "Question: {question}.",
+    "\nAnswer:",
+    (
+        Example("Which river flows through Budapest", "Danube", "The Danube divides Budapest."),
+        Example(
+            "Who composed the opera The Magic Flute",
+            "Wolfgang Amadeus Mozart",
+            "Wolfgang Amadeus Mozart finished The Magic Flute in the year of his death.",
+        ),
+        Example(
+            "In which year did the Berlin Wall fall",
+            "1989",
+            "The Berlin Wall went up in 1961 and fell in 1989.",
+        ),
+        Example(
+            "Which gas makes up most of the air we breathe",
+            "Nitrogen",
+            "Air is about four parts nitrogen to one part oxygen.",
+        ),
+        Example("How many strings does a cello have", "Four", "A cello's four strings are bowed."),
+        Example(
+            "Which country is home to the city of Marrakesh",
+            "Morocco",
+            "Marrakesh lies near the Atlas Mountains in Morocco.",
+        ),
+        Example(
+            "What is a baby kangaroo called", "Joey", "A kangaroo carries her joey in a pouch."
+        ),
+        Example(
+            "Who painted Girl with a Pearl Earring",
+            "Johannes Vermeer",
+            "Girl with a Pearl Earring, by Johannes Vermeer, hangs in The Hague.",
+        ),
+    ),
+)
+
+TRANSLATION = Wording(
+    "translation",
+    "You are a translator. Give only the English translation.",
+    "Translate into English: {question}",
+    "\nEnglish:",
+    (
+        Example(
+            "Die neue Brücke soll im kommenden Frühjahr eröffnet werden.",
+            "The new bridge is due to open next spring.",
+        ),
+        Example(
+            "Wegen des Sturms blieben am Montag viele Schulen geschlossen.",
+            "Many schools stayed closed on Monday because of the storm.",
+        ),
+        Example(
+            '"Wir haben zu lange gewartet", sagte die Bürgermeisterin.',
+            '"We waited too long," said the mayor.',
+        ),
+        Example(
+            "Das Unternehmen beschäftigt rund 300 Menschen, die meisten davon in Teilzeit.",
+            "The company employs about 300 people, most of them part-time.",
+        ),
+    ),
+)
+
+SUMMARISATION = Wording(
+    "summarisation",
+    "You write summaries. Give only the summary.",
+    "Summarise this text in one sentence:\n{question}",
+    "\nSummary:",
+    (
+        Example(
+            "The town's only ferry will be out of service for three weeks from Monday while its "
+            "engine is replaced. The operator said that a bus would run every hour instead, "
+            "though the trip round the bay takes forty minutes longer.",
+            "A bus will replace the town's ferry for three weeks while it gets a new engine.",
+        ),
+    ),
+)
+
+NEWS_HIGHLIGHTS = replace(
+    SUMMARISATION,
+    template="Summarise this article in two or three short sentences:\n{question}",
+    examples=(
+        replace(
+            SUMMARISATION.examples[0],
+            answer="The town's ferry stops for three weeks to get a new engine. An hourly bus "
+            "will replace it.",
+        ),
+    ),
+)
+
+DIALOGUE = replace(
+    SUMMARISATION,
+    template="Summarise this dialogue in one or two sentences:\n{question}",
+    examples=(
+        Example(
+            "Ines: The train is stuck outside the station\nOmar: Will you make it by 7?\n"
+            "Ines: No, start dinner without me\nOmar: OK, I'll keep some warm",
+            "Ines's train is delayed, so Omar will start dinner without her.",
+        ),
+        Example(
+            "Pia: Can I borrow your ladder?\nLev: Sure, when?\nPia: Saturday, I'm painting the "
+            "hall\nLev: I'll bring it over in the morning",
+            "Lev will bring Pia his ladder on Saturday morning so that she can paint the hall.",
+        ),
+    ),
+)
+
+OF_TASK = {wording.task: wording for wording in (QA, TRANSLATION, SUMMARISATION)}
+LONG_ANSWER_TOKENS = 128  # the default length limit of a translation or a summary
