@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SNAKEMAKE := $(BIN)/snakemake --cores all
-STUDIES := small scale
+STUDIES := small scale tutorial-small
 # Evaluation and rendering: the rules that read nothing but committed files.
 TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweeps judge_claims \
 	compare_published render_tables render_figure render_paper
 
-.PHONY: demo install test test-cluster lint tables verify
+.PHONY: demo install tagger test test-cluster lint tables verify
 
 demo: install
 	$(SNAKEMAKE) --configfile config/demo.yaml --quiet rules host
@@ -18,6 +18,14 @@ install: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint envs/pins.txt --editable '.[slurm,dev]'
 	touch $@
+
+# For the detector `focus`. With micromamba at hand, the pipeline is conda-forge's.
+tagger: install
+	$(BIN)/pip install --constraint envs/pins.txt --editable '.[focus]'
+	$(BIN)/python -c 'import en_core_web_sm' 2>/dev/null || if command -v micromamba; then \
+		micromamba create -qy -p $(CURDIR)/.venv/tagger -c conda-forge --no-deps spacy-model-en_core_web_sm=3.8.0 && \
+		cp -R $$(find .venv/tagger -name en_core_web_sm -prune) .venv/lib/python3*/site-packages/; \
+	else $(BIN)/python -m spacy download en_core_web_sm; fi
 
 test: install
 	$(BIN)/pytest

@@ -70,7 +70,7 @@ def detectors() -> str:
 
 def headline() -> str:
     metrics = store.read_frame(ROOT / "results/scale/metrics.csv")
-    metrics = metrics.query("dataset == 'triviaqa' and label == 'rouge'")
+    metrics = metrics.query("dataset == 'triviaqa' and label == 'rouge' and metric == 'auroc'")
     by_model = [rows.set_index("detector") for _, rows in metrics.groupby("model", sort=False)]
     names = [rows["model"].iloc[0].split("/")[1].removesuffix("-Instruct") for rows in by_model]
     rows = [

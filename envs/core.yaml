@@ -9,6 +9,7 @@ dependencies:
       - anyio==4.16.0
       - click==8.5.1
       - cloudpickle==3.1.3
+      - colorama==0.4.6
       - contourpy==1.3.3
       - cycler==0.12.1
       - datasets==5.2.0
@@ -26,6 +27,7 @@ dependencies:
       - jinja2==3.1.6
       - joblib==1.6.0
       - kiwisolver==1.5.1
+      - lxml==6.2.1
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - multiprocess==0.70.19
@@ -34,15 +36,20 @@ dependencies:
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
+      - portalocker==4.5.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pyparsing==3.3.4
+      - pysbd==0.3.4
       - python-dateutil==4.0.0
       - pyyaml==6.0.5
       - regex==2026.12.23
       - rouge-score==0.1.2
+      - sacrebleu==2.6.0
+      - scipy==1.17.1
       - six==1.17.0
+      - tabulate==0.10.0
       - tqdm==4.70.2
       - truststore==0.10.5
       - typing-extensions==4.16.0

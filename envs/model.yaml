@@ -4,12 +4,15 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - absl-py==2.5.1
       - accelerate==1.16.0
       - annotated-doc==0.0.7
       - annotated-types==0.8.0
       - anyio==4.16.0
       - click==8.5.1
       - cloudpickle==3.1.3
+      - colorama==0.4.6
+      - defusedxml==0.7.1
       - filelock==4.7.0
       - fsspec==2026.9.0
       - h11==0.16.0
@@ -21,29 +24,37 @@ dependencies:
       - jinja2==3.1.6
       - joblib==1.6.0
       - kernels==0.19.3
+      - lxml==6.2.1
       - markdown-it-py==4.4.0
       - markupsafe==3.0.4
       - mdurl==0.1.2
       - mpmath==1.3.0
       - narwhals==2.31.0
       - networkx==3.6.1
+      - nltk==3.10.4
       - numpy==2.4.6
       - packaging==25.0
+      - portalocker==4.5.0
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1
+      - pysbd==0.3.4
       - pyyaml==6.0.5
       - regex==2026.12.23
       - rich==15.0.0
+      - rouge-score==0.1.2
+      - sacrebleu==2.6.0
       - safetensors==0.8.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - sentence-transformers==6.3.0
       - setuptools==84.2.1
       - shellingham==1.5.4
+      - six==1.17.0
       - sympy==1.14.0
+      - tabulate==0.10.0
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - tomlkit==0.15.3

@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 
 HERE = Path(__file__).parent
 _MODELS = {"accelerate", "sentence-transformers", "torch", "transformers"}
+_RECORDS = {"numpy", "pyarrow", "pydantic"}
+_TEXT = {"pysbd", "rouge-score", "sacrebleu"}  # for sentences, and for the labellers
 _NOTE = "# Written by envs/pin.py."
 
 
@@ -27,13 +29,13 @@ def pins(names: Iterable[str]) -> list[str]:
         try:
             found[name] = version(name).partition("+")[0]  # without `+cpu`: any build will do
         except PackageNotFoundError:
-            raise SystemExit(f"{name} is not installed. Run `make install` first.") from None
+            raise SystemExit(f"{name} is not installed. Run `make tagger` first.") from None
         needs = map(Requirement, requires(name) or [])
         waiting += [n.name for n in needs if not n.marker or n.marker.evaluate({"extra": ""})]
     return [f"{name}=={number}" for name, number in sorted(found.items())]
 
 
-def conda_environment(names: Iterable[str]) -> str:
+def conda_environment(names: Iterable[str], *from_conda: str) -> str:
     # The packages come from PyPI, whose torch for Linux is a CUDA build even on a login node
     # without a card. conda-forge would choose a CPU build there.
     head = [
@@ -41,6 +43,7 @@ def conda_environment(names: Iterable[str]) -> str:
         "channels: [conda-forge]",
         "dependencies:",
         "  - python=3.11",
+        *(f"  - {package}" for package in from_conda),
         "  - pip",
         "  - pip:",
     ]
@@ -53,7 +56,9 @@ def main() -> None:
     direct = set(project["dependencies"])
     (HERE / "pins.txt").write_text("\n".join([_NOTE, *pins([*direct, *extras]), ""]))
     (HERE / "core.yaml").write_text(conda_environment(direct - _MODELS - {"snakemake"}))
-    (HERE / "model.yaml").write_text(conda_environment({*_MODELS, "pyarrow", "pydantic"}))
+    (HERE / "model.yaml").write_text(conda_environment({*_MODELS, *_RECORDS, *_TEXT}))
+    tagger = [f"spacy={version('spacy').rpartition('.')[0]}", "spacy-model-en_core_web_sm=3.8.0"]
+    (HERE / "tagger.yaml").write_text(conda_environment(_RECORDS, *tagger))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,14 @@ QUESTIONS = [
 def need(*programs, root=False):
     """Skip on a user's machine that lacks an outside component. In CI, fail."""
     missing = [name for name in programs if not shutil.which(name)]
-    missing += ["root"] * (root and os.geteuid() != 0)
+    _lacking(missing + ["root"] * (root and os.geteuid() != 0))
+
+
+def need_tagger():
+    _lacking([] if find_spec("en_core_web_sm") else ["`make tagger`"])
+
+
+def _lacking(missing):
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
 
@@ -31,7 +39,8 @@ def tiny_models(tmp_path_factory):
     import tiny
 
     folder = tmp_path_factory.mktemp("models")
-    tokenizer = tiny.word_tokenizer([f"w{i}" for i in range(tiny.VOCABULARY - 4)])
+    words = ["true", "false", "0", "1", "00", "01", "000", "001"]  # for verdicts and statements
+    tokenizer = tiny.word_tokenizer([*(f"w{i}" for i in range(tiny.VOCABULARY - 12)), *words])
     tokenizer.chat_template = "{% for m in messages %}{{ m.content }} [SEP] {% endfor %}"
     generator = tiny.language_model("llama")
     generator.generation_config.eos_token_id = [0, 1, 2, 3]

@@ -8,11 +8,14 @@ from scipy.stats import norm
 
 from secondguess import store
 from secondguess.config import parse_study
-from secondguess.evaluation import comparisons, paper_claims
+from secondguess.evaluation import paper_claims
+from secondguess.evaluation.biases import lengths_frame
 from secondguess.evaluation.bootstrap import Estimate, holm
-from secondguess.evaluation.cells import all_aurocs, line_up
+from secondguess.evaluation.cells import line_up
 from secondguess.evaluation.correlation import correlations_frame
 from secondguess.evaluation.published import published_frame
+from secondguess.evaluation.selective import selective_frame
+from secondguess.evaluation.stage import evaluate
 from secondguess.evaluation.sweeps import sweep_metrics_frame
 from secondguess.evaluation.threshold import thresholds_frame
 from secondguess.planning.outlining import outline_of
@@ -65,10 +68,10 @@ def results(tmp_path_factory):
                 scores.append(pd.DataFrame(place | {"detector": name, "score": score}))
     scores, labels, sweeps = pd.concat(scores), pd.concat(labels), collect.sweeps([])
     cells = list(line_up(OUTLINE, scores, labels))
-    aurocs = all_aurocs(OUTLINE, cells)
+    evaluated = evaluate(OUTLINE, cells)
     models = pd.DataFrame({"model": list(OUTLINE.models), "parameters": [1, 8]})
     metrics, swept = (
-        comparisons.metrics_frame(cells, aurocs),
+        evaluated["metrics"],
         sweep_metrics_frame(OUTLINE, cells, sweeps),
     )
     theirs = [store.read_frame(ROOT / f"config/published/aic_table{n}.csv") for n in (3, 4)]
@@ -86,9 +89,9 @@ def results(tmp_path_factory):
         "costs.csv": metrics[["model", "dataset", "detector"]].assign(
             decoded_tokens=5, helper_inputs=0
         ),
-        "metrics.csv": metrics,
-        "comparisons.csv": comparisons.comparisons_frame(OUTLINE, aurocs),
-        "ranking.csv": comparisons.ranking_frame(OUTLINE, aurocs),
+        **{f"{name}.csv": frame for name, frame in evaluated.items()},
+        "lengths.csv": lengths_frame(OUTLINE, cells, places.assign(greedy_tokens=1)),
+        "selective.csv": selective_frame(OUTLINE, cells),
         "correlations.csv": correlations_frame(OUTLINE, cells),
         "thresholds.csv": thresholds_frame(OUTLINE, cells),
         "sweep_metrics.csv": swept,
@@ -109,14 +112,17 @@ def results(tmp_path_factory):
 
 
 def test_aurocs_are_the_planted_ones_and_one_class_says_why(results):
-    for row in results.rows("metrics", model="owner/small", dataset="nq").itertuples():
+    for row in results.rows(
+        "metrics", metric="auroc", model="owner/small", dataset="nq"
+    ).itertuples():
         assert row.value == pytest.approx(norm.cdf(SHIFTS[row.detector][0] / 2**0.5), abs=0.08)
-    assert results.rows("metrics", dataset="all-right")["value"].isna().all()
+    assert results.rows("metrics", metric="auroc", dataset="all-right")["value"].isna().all()
     assert f"0 wrong of {COUNT}" in latex.table_file(results, "table3")
 
 
-def test_comparisons_have_two_families_each_with_its_own_correction(results):
-    rows = results.rows("comparisons", model="large", dataset="nq")
+@pytest.mark.parametrize("metric", ["auroc", "prr", "prr_full", "pr_auc", "risk_area", "ece"])
+def test_comparisons_have_two_families_each_with_its_own_correction(results, metric):
+    rows = results.rows("comparisons", metric=metric, model="large", dataset="nq")
     pairs = {
         family: list(zip(r["detector"], r["baseline"], strict=True))
         for family, r in rows.groupby("family")

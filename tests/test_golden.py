@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from stages import compute_signal
 
 from secondguess import store
 from secondguess.config import Helpers, Prompt, Sampling
 from secondguess.generation.stage import sample_shard
-from secondguess.jobspec import GenerationSpec, ModelSpec, SignalSpec
+from secondguess.jobspec import GenerationSpec, ModelSpec
 from secondguess.models import hub
 from secondguess.planning.plan import GENERATION_VERSION, SIGNAL_VERSIONS, Plan
 from secondguess.records import SIGNALS, Generation, Question
-from secondguess.semantics.stage import signal_shard
 
 GOLDEN = Path(__file__).parent / "golden"
 MODEL = ModelSpec(source="HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
@@ -52,12 +52,12 @@ def test_generation(tmp_path):
 
 @pytest.mark.parametrize("signal", SIGNALS)
 def test_signal(tmp_path, signal):
-    kind, role = SIGNALS[signal]
-    helper = ModelSpec(source=getattr(Helpers(), role), device="cpu")
-    spec = SignalSpec(signal=signal, helper=helper, generator=MODEL, samples=4)
-    fresh = tmp_path / "settings/questions/0-1.parquet"
-    revisions = [hub.download(model)["revision"] for model in (helper, MODEL)]
-    signal_shard(fresh, list(store.read_records(Generation, [GENERATIONS])), spec, *revisions)
+    def helper(role):
+        return ModelSpec(source=getattr(Helpers(), role), device="cpu")
+
+    kind, fresh = SIGNALS[signal][0], tmp_path / "settings/questions/0-1.parquet"
+    generations = list(store.read_records(Generation, [GENERATIONS]))
+    compute_signal(fresh, generations, signal, MODEL, helper, examples=8)
     assert_golden(kind, fresh, GOLDEN / f"{signal}-{SIGNAL_VERSIONS[signal]}.parquet")
 
 

@@ -1,4 +1,4 @@
-"""The teacher-forced passes, against transformers' own eager attention on one sequence at a time."""
+"""The teacher-forced passes, against transformers' eager attention on one sequence at a time."""
 
 import subprocess
 import sys

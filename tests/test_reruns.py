@@ -9,6 +9,7 @@ import pytest
 from conftest import QUESTIONS, SCORES, Checkout, assert_same_scores
 
 MODEL_RULES = {"sample_answers", "embed_answers", "compare_answers", "label_semantic"}
+MODEL_RULES |= {"inspect_answers", "judge_answers"}
 DETECTORS = ["msp", "aic", "se"]
 
 
@@ -96,10 +97,11 @@ def test_another_sampling_setting_samples_again(done, change):
     assert {"sample_answers", "compare_answers", "score_detector"} <= {*done.planned(**change)}
 
 
-def test_another_study_shares_the_generations_and_scores(done):
-    planned = {*done.planned(name="other", detectors=["se"])}
+def test_another_study_shares_the_generations_and_with_the_same_detectors_the_scores(done):
+    planned = {*done.planned(name="other", detectors=DETECTORS[::-1])}
     assert "render_report" in planned
     assert not {"score_detector", "label_rouge", *MODEL_RULES} & planned
+    assert not MODEL_RULES & {*done.planned(name="other", detectors=["se"])}
 
 
 def test_committed_files_never_leave_nothing_to_do(done):

@@ -232,7 +232,7 @@ def test_mahalanobis_equals_scipys_with_fewer_or_more_answers_than_features(coun
     ("text", "expected"),
     [
         *[("0.8", 0.2), ("About .25.", 0.75), ("90%", 0.1), ("**75 percent**", 0.25)],
-        *[("1", 0), ("0", 1), ("1.0 (sure)", 0), ("0.9, I think", 0.1)],
+        *[("1", 0), ("0", 1), ("1.0 (sure)", 0), ("0.9, I think", 0.1), ("Q1: 0.5", 0.5)],
         *[(text, np.nan) for text in ("", "High", "85", "120%", "-0.5", "1/2", "0,8", "1 in 3")],
     ],
 )

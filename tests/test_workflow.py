@@ -13,12 +13,12 @@ from conftest import Checkout, need
 
 from secondguess.data.builtin import DEMO_FILE
 from secondguess.data.files import read_questions
-from secondguess.detectors.registry import METHODS
 from secondguess.evaluation import auroc
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAME, DATASET = "a_b&c%", r"\input{x} $1$ <script>é北"
-DETECTORS = [*METHODS, "ppl-aic", "energy-aic", "ccp-aic"]
+DETECTORS = "length msp ppl energy lne se sar ccp aic aic-printed aic-blackbox eigenscore".split()
+DETECTORS += ["ppl-aic", "energy-aic", "ccp-aic"]
 COUNT = 12
 
 
@@ -78,7 +78,7 @@ def test_scores_are_one_row_each_and_the_metrics_follow_from_them(finished):
     assert scores.shape == (COUNT, 15)
     assert scores.notna().all(axis=None)
     assert 0 < wrong["rouge"].sum() < COUNT
-    for row in finished.frame("metrics.csv").itertuples():
+    for row in finished.frame("metrics.csv").query("metric == 'auroc'").itertuples():
         assert row.value == pytest.approx(auroc(wrong[row.label], scores[row.detector]))
         assert row.low <= row.value <= row.high
     assert {len(samples) for samples in finished.frame("answers.parquet")["samples"]} == {4}
@@ -124,6 +124,7 @@ def test_provenance_is_complete_and_names_no_user_or_path(finished):
     assert len(record["models"]) == 4
     assert record["config"]["sampling"]["top_k"] == 5
     assert record["data"][DATASET]["source"] == "the file my questions.csv"
+    assert record["seconds_per_stage"].pop("inspection") == 0  # no detector here needs it
     assert all(seconds > 0 for seconds in record["seconds_per_stage"].values())
     assert not re.search(rf'"/|{re.escape(str(finished.folder))}|\b{getpass.getuser()}\b', text)
 
@@ -134,7 +135,7 @@ def test_the_page_is_self_contained_and_text_stays_text(finished):
     assert "&lt;script&gt;alert(1)" in page
     assert "<script" not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    assert page.count("<img") == 5
+    assert page.count("<img") == 8
     assert f"0 wrong of {COUNT}" in page  # Table 4 at a threshold of 0
 
 

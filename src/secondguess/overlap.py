@@ -49,4 +49,4 @@ def chrf(answer: str, references: Sequence[str]) -> float:
 
 
 def bleu(answer: str, references: Sequence[str]) -> float:
-    return round(_BLEU.sentence_score(answer, references).score / 100, 12)
+    return round(float(_BLEU.sentence_score(answer, references).score) / 100, 12)

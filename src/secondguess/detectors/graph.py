@@ -18,7 +18,7 @@ _DIGITS = 10  # an eigensolver's noise must not order questions whose samples al
 def _judged(generation: Generation, entailment: Entailment) -> Floats:
     """(N, N, 3)"""
     samples = generation.scored_samples
-    return entailment.matrix[np.ix_(samples, samples)].astype(np.float64)
+    return np.asarray(entailment.matrix[np.ix_(samples, samples)], dtype=np.float64)
 
 
 def _by_nli(generation: Generation, entailment: Entailment, affinity: Affinity) -> Floats:

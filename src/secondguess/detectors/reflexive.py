@@ -7,7 +7,10 @@ import numpy as np
 from secondguess.detectors.registry import register
 from secondguess.records import Generation, Statement, Verdict
 
-_NUMBER = re.compile(r"(-?\d*\.?\d+)\s*(%|percent)?(\s*/|,\d|e-?\d|\s*(?:in|out of) \d)?", re.I)
+# A number that is no part of a word, a percent sign, and what would make it mean something else.
+_NUMBER = re.compile(
+    r"(?<![\w.])(-?\d*\.?\d+)\s*(%|percent)?(\s*/|,\d|e-?\d|\s*(?:in|out of) \d)?", re.I | re.A
+)
 
 
 @register(

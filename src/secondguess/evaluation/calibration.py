@@ -39,7 +39,7 @@ def isotonic(known: Floats, quality: Floats, score: Floats) -> Floats:
         np.bincount(groups, quality) / counts, weights=counts, increasing=False
     ).x.round(12)
     plateaus = np.split(np.arange(len(values)), np.flatnonzero(np.diff(levels)) + 1)
-    knots = {}
+    knots: dict[float, float] = {}
     for number, plateau in enumerate(plateaus):
         level, own = levels[plateau[0]], values[plateau]
         ends = [own[0]] * (number == 0) + [own[-1]] * (number == len(plateaus) - 1)

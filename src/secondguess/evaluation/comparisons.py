@@ -28,7 +28,9 @@ def _contest(
     }
 
 
-def _metric_rows(outline: Outline, metric: str, cell: Cell, label: str) -> Iterable[object]:
+def _metric_rows(
+    outline: Outline, metric: str, cell: Cell, label: str
+) -> Iterable[dict[str, object]]:
     contest = _contest(outline, metric, lambda name: cell.estimate(metric, name, label))
     for name, columns in contest.items():
         own, tied = cell.scored_by(name), columns.pop("tied_with_best")

@@ -84,7 +84,8 @@ def kept_quality(quality: Floats, score: Floats, weights: Floats) -> Floats:
     """(rows, n): the mean quality of the k least uncertain items. A row of `weights` sums to n."""
     counts, sums = _by_score(score, weights, weights * quality)
     ordered = np.repeat(sums / counts.clip(min=1), counts.astype(np.intp).ravel())
-    return ordered.reshape(weights.shape).cumsum(1) / np.arange(1, len(score) + 1)
+    kept: Floats = ordered.reshape(weights.shape).cumsum(1) / np.arange(1, len(score) + 1)
+    return kept
 
 
 def rejection_gains(kept: Floats, max_rejection: float) -> Floats:

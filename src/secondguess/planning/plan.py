@@ -227,7 +227,7 @@ class Plan:
 
     def _scores(self, run: Run) -> dict[str, tuple[str, str]]:
         """Each detector's file and column. One job reads the answers once for all detectors."""
-        places = {}
+        places: dict[str, tuple[str, str]] = {}
         for limit in {detector.limit for detector in self.study.detectors}:
             specs = {
                 d.name: self._detector(run, d) for d in self.study.detectors if d.limit == limit

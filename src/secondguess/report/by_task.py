@@ -1,10 +1,11 @@
 """Means over each task's datasets: the tutorial's PRR tables, and the other metrics."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
-from secondguess.report.results import METRICS, Results, interval, label_title, percent
+from secondguess.report.results import METRICS, Results, label_title, percent
 from secondguess.report.table import RANKS, Cell, Section, Table, ranked_cell
 
 _TASKS = {"qa": "QA", "summarisation": "Summary", "translation": "Translation"}
@@ -60,7 +61,7 @@ def _published(rows: pd.DataFrame, number: int) -> Table:
     columns = _columns(rows)
     body = [
         [
-            Cell(str(name), marks="?" * own["doubt"].notna().any()),
+            Cell(str(name), marks="?" if own["doubt"].notna().any() else ""),
             *map(Cell, map(percent, own["prr"])),
         ]
         for name, own in rows.groupby("detector", sort=False)
@@ -95,16 +96,10 @@ def tutorial_published(results: Results) -> list[Table]:
 def other_metrics(results: Results) -> list[Table]:
     outline, sections = results.outline, []
     for model, task in _columns(results.rows("task_metrics")):
-        own = results.rows("task_metrics", model=model, task=task).set_index(["detector", "metric"])
+        columns = [results.rows("task_metrics", model=model, task=task, metric=m) for m in METRICS]
         rows = [
-            [
-                Cell(detector.title),
-                *(
-                    Cell(percent(row["value"]), None, "†" * row["tied_with_best"], interval(row))
-                    for row in (own.loc[detector.name].loc[metric] for metric in METRICS)
-                ),
-            ]
-            for detector in outline.detectors
+            [Cell(d.title), *(replace(ranked_cell(outline, c, d.name), rank=None) for c in columns)]
+            for d in outline.detectors
         ]
         sections.append(Section(f"{outline.short(model)}, {_TASKS[task]}", rows))
     caption = (

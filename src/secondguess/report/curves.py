@@ -5,32 +5,30 @@ import textwrap
 from matplotlib.figure import Figure
 
 from secondguess.report.results import NORMALISERS, Results, dataset_title, label_title, percent
-from secondguess.report.style import BLUE, GREY, SERIES, panels
+from secondguess.report.style import BLUE, GREY, SERIES, legend_above, panels
 
 
 def risk(results: Results) -> Figure:
     outline = results.outline
     figure, all_axes = panels(len(outline.places), 3, 2.1, sharex=True)
     shown = [*dict.fromkeys(d for model in outline.models for d in results.highlighted(model))]
-    handles = {}
     for axes, (model, dataset) in zip(all_axes, outline.places, strict=True):
         for detector in results.highlighted(model):
             rows = results.rows("risk_coverage", model=model, dataset=dataset, detector=detector)
             x, low, high, y = (100 * rows[c] for c in ("coverage", "low", "high", "risk"))
             look = SERIES[shown.index(detector) % len(SERIES)]
-            [handles[outline.title(detector)]] = axes.plot(x, y, markevery=3, **look)
+            axes.plot(x, y, label=outline.title(detector), markevery=3, **look)
             axes.fill_between(x, low, high, color=look["color"], alpha=0.12, lw=0)
-        [best] = axes.plot(x, 100 * rows["oracle"], color=GREY, lw=0.9)
-        chance = axes.axhline(y.iloc[-1], color=GREY, lw=0.9, ls=":")
+        axes.plot(x, 100 * rows["oracle"], color=GREY, lw=0.9, label="Best possible")
+        axes.axhline(y.iloc[-1], color=GREY, lw=0.9, ls=":", label="Guessing")
         label = label_title(rows["label"].iloc[0])
         axes.set_title(
             f"{textwrap.fill(outline.short(model), 28)}\n{dataset_title(dataset)}, {label}"
         )
         axes.tick_params(labelbottom=True)
-    handles |= {"Best possible": best, "Guessing": chance}
     figure.supxlabel("Coverage: answers kept (%)", fontsize=8)
     figure.supylabel("Risk: 1 - mean quality (%)", fontsize=8)
-    figure.legend(handles.values(), handles.keys(), loc="outside upper center", ncols=4)
+    legend_above(figure, *all_axes)
     return figure
 
 

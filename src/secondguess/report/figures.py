@@ -43,7 +43,6 @@ def _by_detector(results: Results, metric: str) -> Figure:
     # With many detectors, panels are narrow and tall, so that the figure still fits a page.
     height, columns = (0.7 + 0.16 * count, 3) if count <= 24 else (0.6 + 0.115 * count, 4)
     figure, all_axes = panels(len(outline.places), columns, height, sharex=True, sharey=True)
-    handles = {}
     for axes, (model, dataset) in zip(all_axes, outline.places, strict=True):
         rows = results.rows("metrics", model=model, dataset=dataset, metric=metric)
         series = {label_title(x.name): rows[rows["label"] == x.name] for x in outline.labels}
@@ -53,11 +52,10 @@ def _by_detector(results: Results, metric: str) -> Figure:
         name = textwrap.fill(outline.short(model), 28 if columns == 3 else 16)
         axes.set_title(f"{name}\n{dataset_title(dataset)}")
         axes.tick_params(labelbottom=True)
-        handles |= {line.get_label(): line for line in axes.get_legend_handles_labels()[0]}
         if rows["value"].isna().all():
             explain_empty(axes, _one_class(rows, metric))
     figure.supxlabel(f"{METRICS[metric]} (%)", fontsize=8)
-    figure.legend(handles=handles.values(), loc="outside upper center", ncols=4)
+    legend_above(figure, *all_axes)
     return figure
 
 

@@ -56,8 +56,14 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
     return figure, axes[:count]
 
 
-def legend_above(figure: Figure, axes: Axes) -> None:
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=4)
+def legend_above(figure: Figure, *all_axes: Axes) -> None:
+    """With one entry for each name."""
+    entries = {
+        name: handle
+        for axes in all_axes
+        for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=5)
 
 
 def explain_empty(axes: Axes, reason: str) -> None:

@@ -52,7 +52,7 @@ def ranked_cell(outline: Outline, column: pd.DataFrame, detector: str, marks: st
     rank: Literal["best", "second"] | None = (
         "best" if place == 0 else "second" if place == 1 else None
     )
-    return Cell(text, rank, "†" * row.get("tied_with_best", False) + marks, interval(row))
+    return Cell(text, rank, "†" * bool(row.get("tied_with_best")) + marks, interval(row))
 
 
 def as_text(table: Table) -> str:

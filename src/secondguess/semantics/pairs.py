@@ -20,6 +20,10 @@ PairScorer = Callable[[Sequence[Pair]], Floats]
 _READ_FIRST_TOKEN = {"bert", "roberta", "xlm-roberta", "deberta", "deberta-v2"}
 
 
+def both_ways(first: str, second: str) -> list[Pair]:
+    return [(first, second), (second, first)]
+
+
 class CrossEncoder:
     """Gives a classifier's logits, running it once for each distinct pair."""
 

@@ -2,7 +2,7 @@
 
 import string
 from collections.abc import Callable, Sequence
-from itertools import permutations, product
+from itertools import product
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from secondguess.records import (
     Similarity,
     Support,
 )
-from secondguess.semantics.pairs import Pair, PairScorer
+from secondguess.semantics.pairs import Pair, PairScorer, both_ways
 
 Decode = Callable[[list[int]], str]  # with the generating model's tokenizer, special tokens skipped
 
@@ -116,7 +116,7 @@ def _matrices(
     generations: Sequence[Generation], texts: Sequence[dict[int, str]], scorer: PairScorer
 ) -> list[Floats]:
     """Every ordered pair of each question's texts, by their indices among its answers."""
-    groups = [list(product(t.values(), repeat=2)) for t in texts]
+    groups = [list(product(t.values(), t.values())) for t in texts]
     matrices: list[Floats] = []
     for found, t, scores in zip(generations, texts, _score_groups(scorer, groups), strict=True):
         count, width = len(found.answers), scores.shape[1:]
@@ -158,7 +158,7 @@ def support(
 def agreement(generations: Sequence[Generation], scorer: PairScorer) -> list[Agreement]:
     sampled = [np.unique(generation.scored_samples) for generation in generations]
     groups = [
-        [pair for i in indices for pair in permutations((g.greedy.text, g.answers[i].text))]
+        [pair for i in indices for pair in both_ways(g.greedy.text, g.answers[i].text)]
         for g, indices in zip(generations, sampled, strict=True)
     ]
     results = []
