@@ -22,9 +22,9 @@ install: .venv/installed
 # For the detector `focus`. With micromamba at hand, the pipeline is conda-forge's.
 tagger: install
 	$(BIN)/pip install --constraint envs/pins.txt --editable '.[focus]'
-	$(BIN)/python -c 'import en_core_web_sm' 2>/dev/null || if command -v micromamba; then \
+	$(BIN)/pip show -q en_core_web_sm 2>/dev/null || if command -v micromamba; then \
 		micromamba create -qy -p $(CURDIR)/.venv/tagger -c conda-forge --no-deps spacy-model-en_core_web_sm=3.8.0 && \
-		cp -R $$(find .venv/tagger -name en_core_web_sm -prune) .venv/lib/python3*/site-packages/; \
+		cp -R $$(find .venv/tagger -name 'en_core_web_sm*' -prune) .venv/lib/python3*/site-packages/; \
 	else $(BIN)/python -m spacy download en_core_web_sm; fi
 
 test: install

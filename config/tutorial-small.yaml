@@ -1,12 +1,11 @@
-# The tutorial's comparison at a size for a laptop. Its question answering is small.yaml's.
+# The tutorial's comparison at a size for a laptop. Its QA answers are the first 200 of small.yaml's.
 name: tutorial-small
 models:
   - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
-  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, datasets: [nq, triviaqa, halueval]}
+  - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, datasets: [nq, triviaqa]}
 datasets:
   - nq
   - {name: triviaqa, ids: config/ids/triviaqa-sample.txt}
-  - halueval
   # The repetition penalty covers the prompt, so it would keep samples from copying its names.
   - {name: wmt14, sampling: {repetition_penalty: 1}}
   - {name: samsum, sampling: {repetition_penalty: 1, max_new_tokens: 64}}

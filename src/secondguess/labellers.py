@@ -22,7 +22,7 @@ LABELLERS = {
     "exact": Labeller("Exact", "exact match", tasks=("qa",)),
     "contains": Labeller("Contains", "containment of a reference", tasks=("qa",)),
     "nli": Labeller(
-        "NLI", "containment or entailment", 0.5, ("qa",), "cross-encoder/nli-deberta-v3-large"
+        "NLI", "containment or entailment", 0.9, ("qa",), "cross-encoder/nli-deberta-v3-large"
     ),
     "judge": Labeller(
         "Judge",

@@ -67,7 +67,8 @@ def unless_contained(
 
 def entailments(
     nli: PairScorer, answers: Sequence[str], questions: Sequence[Question]
-) -> list[Any]:
+) -> list[float]:
+    """The highest probability that an answer entails a reference, or a reference the answer."""
     groups = [
         [
             (f"{question.text} {first}", f"{question.text} {second}")
@@ -77,7 +78,7 @@ def entailments(
         for answer, question in zip(answers, questions, strict=True)
     ]
     found = nli([pair for group in groups for pair in group])[:, ENTAILMENT]
-    return np.split(found, np.cumsum([len(group) for group in groups])[:-1])
+    return [*np.maximum.reduceat(found, np.cumsum([0, *map(len, groups[:-1])]))]
 
 
 def verdicts(
