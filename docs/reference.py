@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from secondguess import config, store
 from secondguess.detectors import catalog
+from secondguess.labellers import LABELLERS
 from secondguess.records import SIGNALS
 from secondguess.report.results import dataset_title, interval, percent
 
@@ -25,6 +26,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "`prompt`": config.Prompt,
     "`sampling`": config.Sampling,
     "`helpers`": config.Helpers,
+    "`selective`": config.Selective,
     "`sweeps`": config.Sweeps,
 }
 
@@ -35,7 +37,7 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _shown(value: Any) -> str:
     if isinstance(value, list) and value:
-        return ", ".join(f"`{entry.name}`" for entry in value)
+        return ", ".join(f"`{getattr(entry, 'name', entry)}`" for entry in value)
     return "" if value in (None, [], {}) else f"`{str(value).replace('False', 'false')}`"
 
 
@@ -61,11 +63,60 @@ def detectors() -> str:
     rows = []
     for name, method in catalog.METHODS.items():
         needs = ["samples"] * bool(method.samples)
-        needs += dict.fromkeys(f"`helpers.{SIGNALS[signal][1]}`" for signal in method.signals)
+        roles = dict.fromkeys(SIGNALS[signal][1] for signal in method.signals)
+        needs += ["a further pass" if r == "generator" else f"`helpers.{r}`" for r in roles]
+        needs += ["other questions"] * bool(method.fit)
         formula = " ".join(str(inspect.getdoc(method.function)).split())
         options = ", ".join(f"`{option}`" for option in method.options)
-        rows.append([f"`{name}`", formula, ", ".join(needs), options, method.source])
-    return _table(["Name", "Score", "Needs", "Options", "Source"], rows)
+        source = [method.source, method.deviation]
+        rows.append([f"`{name}`", formula, ", ".join(needs), options, *source])
+    return _table(["Name", "Score", "Needs", "Options", "Source", "Deviations"], rows)
+
+
+def labellers() -> str:
+    measured = store.read_frame(ROOT / "benchmarks/labellers.csv")
+    rows = []
+    for name, labeller in LABELLERS.items():
+        own = measured[(measured["label"] == name) & (measured["threshold"] == labeller.threshold)]
+        own = own.set_index("split").loc[["development", "test"]]
+        kappas = ["{kappa:.2f} [{low:.2f}, {high:.2f}]".format(**row) for _, row in own.iterrows()]
+        accepted = f"{own.loc['test', 'accepted']:.0%}"
+        rows.append([f"`{name}`", f"{labeller.threshold:g}", *kappas, accepted])
+    return _table(["Label", "Threshold", "EVOUNA", "NQ301", "Accepted on NQ301"], rows)
+
+
+def polygraph() -> str:
+    rows = [
+        [f"`{r.detector}`", r.estimator, f"{r.shipped:.3f}", f"{r.matched:.3f}", r.difference]
+        for r in store.read_frame(ROOT / "benchmarks/polygraph.csv")
+        .fillna({"difference": ""})
+        .itertuples()
+    ]
+    header = ["Ours", "lm-polygraph's", "As shipped", "Matched", "Where lm-polygraph differs"]
+    return _table(header, rows)
+
+
+def tutorial() -> str:
+    """`msp`, `length`, the couplings and the five best, by task."""
+    found = store.read_frame(ROOT / "results/tutorial-small/task_metrics.csv")
+    found = found.query("metric == 'prr'").fillna({"model": ""})
+    means = found.query("task == 'mean' and detector != 'sar'").sort_values("value")[::-1]
+    chosen = {*means["detector"][:5], "msp", "length", "ppl", "ppl-aic", "energy-aic", "se"}
+    columns = {
+        " ".join([*re.findall(r"-([\d.]+[MB])-", str(model)), str(task)]): rows.set_index(
+            "detector"
+        )
+        for (model, task), rows in found.groupby(["model", "task"], sort=False)
+    }
+    rows = [
+        [
+            f"{place}. `{name}`",
+            *(f"{percent(c.loc[name, 'value'])} {interval(c.loc[name])}" for c in columns.values()),
+        ]
+        for place, name in enumerate(means["detector"], 1)
+        if name in chosen
+    ]
+    return _table([f"PRR, and rank among {len(means)}", *columns], rows)
 
 
 def headline() -> str:
@@ -106,13 +157,14 @@ def _verdict(row: Any) -> str:
 
 def generated() -> dict[Path, str]:
     """Each file as it should be. A part lies between `<!-- name -->` and `<!-- end -->`."""
-    parts = {part.__name__: part for part in (keys, detectors, headline, claims)}
+    makers = (keys, detectors, labellers, polygraph, tutorial, headline, claims)
+    parts = {part.__name__: part for part in makers}
     files = {}
-    for name in ("README.md", "config/README.md", "docs/methods.md", "docs/artifact.md"):
-        files[ROOT / name] = re.sub(
+    for page in (ROOT / "README.md", ROOT / "config/README.md", *ROOT.glob("docs/*.md")):
+        files[page] = re.sub(
             r"<!-- (\w+) -->\n.*?<!-- end -->",
             lambda found: f"<!-- {found[1]} -->\n{parts[found[1]]()}<!-- end -->",
-            (ROOT / name).read_text(encoding="utf-8"),
+            page.read_text(encoding="utf-8"),
             flags=re.DOTALL,
         )
     return files

@@ -25,6 +25,16 @@ def cluster():
         yield running
 
 
+def test_the_sites_settings_reach_every_rule_that_runs_a_model(checkout):
+    more = {"detectors": ["aic-blackbox", "se", "rauq"], "labels": ["semantic", "nli"]}
+    output = checkout.run(*PROFILE, "--dry-run", env=SITE | BARE_PATH, **more)
+    jobs = re.findall(
+        r"^rule (\w+):\n(?:    .*\n)*?    resources: (.*gpu=.*)", output, re.MULTILINE
+    )
+    assert {rule for rule, _ in jobs} == {*MODEL_RULES, "inspect_answers", "judge_answers"}
+    assert all("slurm_partition=cards" in resources for _, resources in jobs)
+
+
 def test_a_dry_run_plans_the_paper_without_network_or_torch(checkout, cluster):
     blocked = checkout.folder / "blocked"
     blocked.mkdir()

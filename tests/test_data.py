@@ -95,32 +95,35 @@ def write_rows(path, rows):
     ],
 )
 def test_datasets_and_a_local_copy_give_the_same_questions(
-    tmp_path, monkeypatch, name, on_hub, in_copy, ids
+    tmp_path, hub, name, on_hub, in_copy, ids
 ):
-    """The real `datasets` reads a folder laid out as the Hub repository is."""
-    import datasets
-    import huggingface_hub
-
-    benchmark = replace(builtin.BENCHMARKS[name], repository=str(tmp_path / "hub"), rows=2)
-    write_rows(tmp_path / "hub/rows.jsonl", [{"question": q} | on_hub for q in ("One?", "Two?")])
-    (tmp_path / "hub/README.md").write_text(
-        f"---\nconfigs:\n- config_name: {benchmark.subset}\n  data_files:\n"
-        f"  - split: {benchmark.split}\n    path: rows.jsonl\n---\n"
-    )
+    benchmark = hub(builtin.BENCHMARKS[name], [{"question": q} | on_hub for q in ("One?", "Two?")])
     write_rows(
         tmp_path / f"{name}_copy.jsonl", [{"question": q} | in_copy for q in ("One?", "Two?")]
     )
     write_rows(tmp_path / f"{name}301_other.jsonl", [])
-    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr(
-        huggingface_hub.HfApi, "dataset_info", lambda *_: SimpleNamespace(sha="abc")
-    )
 
     questions, revision = builtin.download(benchmark)
     assert ([q.id for q in questions], revision) == (ids, "abc")
     assert local_questions(resolve(Dataset(name=name), str(tmp_path))) == questions
     with pytest.raises(UserError, match="has 2 rows, and the benchmark has 3"):
         builtin.download(replace(benchmark, rows=3))
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "expected"),
+    [
+        ("sciq", {"question": "Q", "correct_answer": "A", "support": "S"}, ("0", "Q", ["A"], "S")),
+        ("wmt14", {"translation": {"de": "Hund", "en": "dog"}}, ("0", "Hund", ["dog"], "")),
+        ("wmt19", {"translation": {"de": "Hund", "en": "dog"}}, ("0", "Hund", ["dog"], "")),
+        ("samsum", {"id": "x7", "dialogue": "a\r\nb", "summary": "S"}, ("x7", "a\nb", ["S"], "")),
+        ("xsum", {"id": "x7", "document": "D", "summary": "S"}, ("x7", "D", ["S"], "")),
+        ("cnn_dailymail", {"id": "x7", "article": "D", "highlights": "S"}, ("x7", "D", ["S"], "")),
+    ],
+)
+def test_the_tutorials_datasets_in_their_hub_layout(hub, name, row, expected):
+    benchmark = hub(builtin.BENCHMARKS[name], [row])
+    assert builtin.download(benchmark, context=True) == ([Question(*expected)], "abc")
 
 
 def test_ids_and_offset_choose_questions_and_are_checked_without_the_network(tmp_path):
@@ -131,3 +134,25 @@ def test_ids_and_offset_choose_questions_and_are_checked_without_the_network(tmp
     assert hub_count(resolve(Dataset(name="nq", offset=3000), None)) == 610
     with pytest.raises(UserError, match="lacks 3 .* 'demo_9'.* look like 'test_0'"):
         hub_count(resolve(Dataset(name="nq", ids=str(ids)), None))
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """The real `datasets` reads a folder laid out as the Hub repository is."""
+    import datasets
+    import huggingface_hub
+
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr(
+        huggingface_hub.HfApi, "dataset_info", lambda *_, **__: SimpleNamespace(sha="abc")
+    )
+
+    def lay_out(benchmark, rows):
+        write_rows(tmp_path / "hub/rows.jsonl", rows)
+        (tmp_path / "hub/README.md").write_text(
+            f"---\nconfigs:\n- config_name: '{benchmark.subset or 'default'}'\n  data_files:\n"
+            f"  - split: {benchmark.split}\n    path: rows.jsonl\n---\n"
+        )
+        return replace(benchmark, repository=str(tmp_path / "hub"), rows=len(rows))
+
+    return lay_out

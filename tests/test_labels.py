@@ -1,9 +1,19 @@
+import runpy
+
 import numpy as np
 import pytest
+from conftest import ROOT
 from rouge_score.rouge_scorer import RougeScorer
+from sklearn.metrics import cohen_kappa_score
 
+from secondguess import store
+from secondguess.judging import labellers
+from secondguess.labellers import LABELLERS
+from secondguess.labels.lexical import contains, exact
 from secondguess.labels.semantic import best_cosines
+from secondguess.overlap import chrf
 from secondguess.overlap import rouge as rouge_l
+from secondguess.records import Question
 
 
 def test_ascii_text_scores_exactly_as_rouge_score_does():
@@ -48,3 +58,62 @@ def test_cosines_take_the_nearest_reference_and_stay_in_range():
         lambda texts: np.array([vectors[text] for text in texts], dtype=np.float32),
     )
     assert found == [0.6, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("answer", "references", "is_exact", "is_contained"),
+    [
+        ("The Beatles.", ["Wings", "beatles"], 1, 1),
+        ("Beyoncé", ["BEYONCE"], 1, 1),
+        ("It was in New York, I think", ["new york"], 0, 1),
+        ("New Yorker", ["New York"], 0, 0),
+        ("1914", ["14"], 0, 0),
+        ("York, New", ["New York"], 0, 0),
+        ("首都是北京。", ["北京"], 0, 1),
+        ("A", ["a"], 1, 1),
+        ("B", ["A"], 0, 0),
+        ("-", ["+"], 0, 0),
+        ("", ["The"], 0, 0),
+    ],
+)
+def test_exact_match_and_containment(answer, references, is_exact, is_contained):
+    assert (exact(answer, references), contains(answer, references)) == (is_exact, is_contained)
+
+
+def test_chrf_by_hand():
+    # Unigrams: precision 1 and recall 2/3. Bigrams: 1 and 1/2. F2 is of their means.
+    recall = (2 / 3 + 1 / 2) / 2
+    assert chrf("ab", ["xyz", "abc"]) == pytest.approx(5 * recall / (4 + recall))
+
+
+def test_the_nli_label_takes_the_best_direction_and_reference_unless_contained():
+    known = {("Q Eliot", "Q George Eliot"): 0.2, ("Q George Eliot", "Q Eliot"): 0.8}
+    known |= {("Q Lima", "Q Cusco"): 0.3}
+    asked = []
+
+    def nli(pairs):
+        asked.extend(pairs)
+        return np.array([[known.get(pair, 0.1), 0, 0] for pair in pairs])
+
+    references = [["Evans", "George Eliot"], ["Oslo"], ["Cusco"], ["Rome"]]
+    found = labellers.unless_contained(
+        lambda *cases: labellers.entailments(nli, *cases),
+        ["Eliot", "In Oslo", "Lima", ""],
+        [Question("0", "Q", given) for given in references],
+    )
+    assert found == [0.8, 1, 0.3, 0]
+    assert len(asked) == 6
+
+
+def test_the_benchmarks_kappa_is_scikit_learns():
+    kappa = runpy.run_path(ROOT / "benchmarks/labellers.py")["kappa"]
+    random = np.random.default_rng(0)
+    (people, labels), weights = random.random((2, 50)) < 0.4, random.integers(4, size=(3, 50))
+    expected = [cohen_kappa_score(people, labels, sample_weight=row) for row in weights]
+    assert kappa(people, labels, weights) == pytest.approx(expected)
+
+
+def test_the_model_labellers_thresholds_are_the_best_on_the_development_set():
+    measured = store.read_frame(ROOT / "benchmarks/labellers.csv").query("split == 'development'")
+    best = measured.sort_values("kappa").groupby("label")["threshold"].last()
+    assert [LABELLERS[name].threshold for name in ("nli", "judge")] == [*best[["nli", "judge"]]]

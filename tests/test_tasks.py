@@ -156,7 +156,7 @@ def test_the_presets():
         for name in ("small", "tutorial-small", "tutorial")
     )
     asked = {run.shards[0] for run in tutorial.main if run.dataset not in {"wmt14", "samsum"}}
-    assert asked == {run.shards[0] for run in small.main}
+    assert asked == {run.shards[0] for run in small.main if run.dataset != "halueval"}
     assert {*EVERY} <= {detector.name for detector in whole.study.detectors}
 
 
