@@ -13,6 +13,7 @@ limit: 200
 helpers: {tagger: en_core_web_sm}
 detectors: [all, msp-line, {name: sar, limit: 50}]
 labels:
+  - nli
   - {name: chrf, tasks: [translation]}
   - rouge
 # The same largest sample count as in small.yaml, so that the two share this generation too.

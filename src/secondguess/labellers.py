@@ -27,7 +27,7 @@ LABELLERS = {
     "judge": Labeller(
         "Judge",
         "containment or the judge's probability of yes",
-        0.5,
+        0.8,
         ("qa",),
         "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     ),

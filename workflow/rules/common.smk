@@ -6,7 +6,7 @@ from pathlib import Path
 
 import psutil
 
-# The checkout's library comes before any installed copy. Scripts inherit this path.
+# A checkout needs no installation. Scripts inherit this path, after their environment's own.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from secondguess.config import parse_study
