@@ -14,6 +14,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+import spacy.cli
 import torch
 import transformers as tf
 from lm_polygraph import estimators as e
@@ -118,9 +119,7 @@ def compared(stats: Stats, before: str) -> Stats:
 
 def estimators() -> dict[str, Any]:
     Path("idf.pickle").write_bytes(pickle.dumps(np.array(TASK["idf"])))  # the format that it reads
-    import spacy
-
-    spacy.util.is_package = lambda name: True  # a folder, so that it downloads nothing
+    spacy.cli.download = lambda name: None  # it takes a folder for a missing package
     ask = "What is the probability that your answer is correct? Give only a number between 0 and 1."
     return {
         "msp": e.MaximumSequenceProbability(),
