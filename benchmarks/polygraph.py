@@ -41,20 +41,20 @@ STUDY: dict[str, Any] = {
     "labels": "rouge",
 }
 
-_EQUAL = "It asks the helper about equal texts too. We give them 1, so that unanimous samples tie."
-_RIDGE = "Its ridge is the smallest that works, which is unstable with few answers. Ours is fixed."
 _SIGN = "It has the opposite sign, so peaked distributions look uncertain. Matched, we negate it."
 DIFFERENCES = {
     "renyi": _SIGN,
     "fisher-rao": _SIGN,
     "attention-score": "It sums over positions, which tracks length. Matched, we divide by it.",
     "semantic-density": "It asks NLI in one direction, and adds the answer as a reference.",
-    "mahalanobis": _RIDGE,
-    "relative-mahalanobis": f"{_RIDGE} It also subtracts the distances' roots.",
-    "focus": "It normalises attention over all earlier tokens, not the keywords, and has no score "
-    "without a keyword.",
+    "eigenscore": "For a sample that was cut off, it reads the state one token before the last.",
+    "relative-mahalanobis": "It subtracts the distances' roots, and its ridge is the smallest that "
+    "works. Ours is fixed.",
+    "focus": "It normalises attention over all earlier tokens, not the keywords, may drop the "
+    "answer's own token, and has no score without a keyword.",
     "p-true": "It has its own prompt, and does not normalise against the word False.",
-    "verbalized": "It does not start the model's reply, and drops the instruction and examples.",
+    "verbalized": "It does not start the model's reply, and drops the instruction and examples. "
+    "Ours is constant on this model, so there is no rank to compare.",
 }
 
 

@@ -86,8 +86,11 @@ def labellers() -> str:
 
 
 def polygraph() -> str:
+    def shown(value: float) -> str:
+        return f"{value:.3f}".replace("nan", "n/a")
+
     rows = [
-        [f"`{r.detector}`", r.estimator, f"{r.shipped:.3f}", f"{r.matched:.3f}", r.difference]
+        [f"`{r.detector}`", r.estimator, *map(shown, (r.shipped, r.matched)), r.difference]
         for r in store.read_frame(ROOT / "benchmarks/polygraph.csv")
         .fillna({"difference": ""})
         .itertuples()

@@ -6,6 +6,8 @@ import runpy
 import yaml
 from conftest import ROOT
 
+from secondguess import store
+
 
 def test_the_generated_docs_are_current():
     for path, text in runpy.run_path(ROOT / "docs/reference.py")["generated"]().items():
@@ -27,3 +29,11 @@ def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("[cpr]*/README.md")]:
         for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_every_method_agrees_with_lm_polygraph_or_says_why_not():
+    found = store.read_frame(ROOT / "benchmarks/polygraph.csv").set_index("detector")
+    differing = found[~(found["matched"] >= 0.99)]
+    stated = runpy.run_path(ROOT / "benchmarks/polygraph.py")["DIFFERENCES"]
+    assert found["difference"].dropna().to_dict() == stated
+    assert {*differing.index} <= stated.keys()
