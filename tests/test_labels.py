@@ -105,6 +105,13 @@ def test_the_nli_label_takes_the_best_direction_and_reference_unless_contained()
     assert len(asked) == 6
 
 
+def test_an_echo_of_the_question_is_not_right_however_surely_it_is_entailed():
+    asked = Question("0", "Which leaves does the red panda eat?", ["bamboo"])
+    answers = ["Leaves", "It is the red pandas.", "The grass's leaves"]
+    found = labellers.entailments(lambda pairs: np.ones((len(pairs), 3)), answers, [asked] * 3)
+    assert found == [0, 0, 1]
+
+
 def test_the_benchmarks_kappa_is_scikit_learns():
     kappa = runpy.run_path(ROOT / "benchmarks/labellers.py")["kappa"]
     random = np.random.default_rng(0)

@@ -8,7 +8,7 @@ import numpy as np
 from secondguess.generation.prompts import Prompter
 from secondguess.inspection.asking import log_odds
 from secondguess.inspection.reading import check_context
-from secondguess.labels.lexical import contains
+from secondguess.labels.lexical import contains, echoes
 from secondguess.overlap import chrf
 from secondguess.records import ENTAILMENT, Question
 from secondguess.semantics.pairs import PairScorer
@@ -68,7 +68,10 @@ def unless_contained(
 def entailments(
     nli: PairScorer, answers: Sequence[str], questions: Sequence[Question]
 ) -> list[float]:
-    """The highest probability that an answer entails a reference, or a reference the answer."""
+    """The highest probability that an answer entails a reference, or a reference the answer.
+
+    The question stands on both sides, so any reference would entail a mere echo of it.
+    """
     groups = [
         [
             (f"{question.text} {first}", f"{question.text} {second}")
@@ -78,7 +81,8 @@ def entailments(
         for answer, question in zip(answers, questions, strict=True)
     ]
     found = nli([pair for group in groups for pair in group])[:, ENTAILMENT]
-    return [*np.maximum.reduceat(found, np.cumsum([0, *map(len, groups[:-1])]))]
+    best = np.maximum.reduceat(found, np.cumsum([0, *map(len, groups[:-1])]))
+    return [p * (not echoes(a, q.text)) for p, a, q in zip(best, answers, questions, strict=True)]
 
 
 def verdicts(

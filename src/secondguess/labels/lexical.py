@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 
 import regex
 
-from secondguess.overlap import chrf, rouge, words
+from secondguess.overlap import chrf, rouge, stems, words
 
 _ARTICLES = {"a", "an", "the"}
+_FILLERS = {*_ARTICLES, "and", "are", "in", "is", "it", "of", "to", "was"}
 _ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 
 
@@ -25,6 +26,11 @@ def contains(answer: str, references: Sequence[str]) -> float:
     """Whether a reference's words stand in the answer, whole and in a row."""
     said = f" {_plain(answer)} "
     return float(any(f" {_plain(reference)} " in said for reference in references))
+
+
+def echoes(answer: str, question: str) -> bool:
+    """Whether an answer has no word that the question lacks, apart from the commonest."""
+    return {*stems(answer)} - _FILLERS <= {*stems(question)}
 
 
 LEXICAL: dict[str, Callable[[str, Sequence[str]], float]] = {

@@ -10,7 +10,7 @@ from secondguess.report.contents import build_tables, figure_caption
 from secondguess.report.results import Results
 from secondguess.report.table import Section, Table
 
-_ROWS_PER_PAGE = 54
+_ROWS_PER_PAGE = 58
 _ESCAPES = {
     **{character: "\\" + character for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
