@@ -16,7 +16,7 @@ install: .venv/installed
 .venv/installed: envs/pins.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "secondguess needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint envs/pins.txt --editable '.[slurm,dev]'
+	$(BIN)/pip install --constraint envs/pins.txt --editable '.[api,slurm,dev]'
 	touch $@
 
 # For the detector `focus`. With micromamba at hand, the pipeline is conda-forge's.

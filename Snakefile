@@ -25,7 +25,7 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        rules.collect_answers.output.answers,
+        rules.collect_spreadsheet.output.sheet,
         rules.render_paper.output.paper,
         rules.render_report.output.page,
     default_target: True
@@ -36,11 +36,7 @@ rule download:
     """Only what needs the network. `all` includes it."""
     input:
         [plan.record_of(model) for model in plan.downloads.values()],
-        [
-            f"{WORK}/datasets/{spec.download}.parquet"
-            for spec in plan.selections.values()
-            if not spec.path
-        ],
+        [f"{WORK}/datasets/{name}.parquet" for name in HUB_DATASETS],
     localrule: True
 
 

@@ -30,6 +30,7 @@ DEVELOPMENT_QUESTIONS = 700
 SYSTEMS = ("fid", "gpt35", "chatgpt")
 THRESHOLDS = np.arange(1, 10) / 10
 RESAMPLES = 2000
+AUTOMATIC = [name for name in LABELLERS if name != "given"]
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def agreement(judged: list[Judged], labels: Bools) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--labels", nargs="+", choices=LABELLERS, default=list(LABELLERS))
+    parser.add_argument("--labels", nargs="+", choices=AUTOMATIC, default=AUTOMATIC)
     parser.add_argument("--only", choices=["development", "test"])
     options = parser.parse_args()
     splits = {f.__name__: f(options.folder) for f in (development, test)}

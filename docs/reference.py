@@ -3,24 +3,25 @@
 Run `.venv/bin/python docs/reference.py` after changing one of those. A test fails if you forget.
 """
 
-import inspect
 import re
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel
 
-from secondguess import config, store
+from secondguess import access, config, store
 from secondguess.detectors import catalog
+from secondguess.detectors.inputs import INPUTS
 from secondguess.labellers import LABELLERS
-from secondguess.records import SIGNALS
 from secondguess.report.results import dataset_title, interval, percent
 
 ROOT = Path(__file__).parents[1]
 _SECTIONS: dict[str, type[BaseModel]] = {
     "Top level": config.Study,
     "An entry of `models`": config.Model,
+    "A model's `endpoint`": config.Endpoint,
     "An entry of `datasets`": config.Dataset,
+    "A dataset's `columns`": config.Columns,
     "An entry of `detectors`": config.Detector,
     "An entry of `labels`": config.Label,
     "`prompt`": config.Prompt,
@@ -38,7 +39,11 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 def _shown(value: Any) -> str:
     if isinstance(value, list) and value:
         return ", ".join(f"`{getattr(entry, 'name', entry)}`" for entry in value)
-    return "" if value in (None, [], {}) else f"`{str(value).replace('False', 'false')}`"
+    return (
+        ""
+        if value in (None, [], {}) or isinstance(value, BaseModel)
+        else f"`{str(value).lower() if isinstance(value, bool) else value}`"
+    )
 
 
 def keys() -> str:
@@ -46,7 +51,7 @@ def keys() -> str:
     for title, model in _SECTIONS.items():
         rows = []
         for name, field in model.model_fields.items():
-            if isinstance(field.default, BaseModel):
+            if isinstance(field.default, BaseModel) and not field.description:
                 rows.append([f"`{name}`", "", f"See [below](#{name})."])
                 continue
             meaning = str(field.description)
@@ -62,21 +67,21 @@ def keys() -> str:
 def detectors() -> str:
     rows = []
     for name, method in catalog.METHODS.items():
-        needs = ["samples"] * bool(method.samples)
-        roles = dict.fromkeys(SIGNALS[signal][1] for signal in method.signals)
-        needs += ["a further pass" if r == "generator" else f"`helpers.{r}`" for r in roles]
-        needs += ["other questions"] * bool(method.fit)
-        formula = " ".join(str(inspect.getdoc(method.function)).split())
         options = ", ".join(f"`{option}`" for option in method.options)
         source = [method.source, method.deviation]
-        rows.append([f"`{name}`", formula, ", ".join(needs), options, *source])
+        rows.append([f"`{name}`", method.formula, ", ".join(method.needs), options, *source])
     return _table(["Name", "Score", "Needs", "Options", "Source", "Deviations"], rows)
+
+
+def inputs() -> str:
+    rows = [[f"`{name}`", one.meaning, access.NAMES[one.reads]] for name, one in INPUTS.items()]
+    return _table(["Parameter", "Value", "Needs"], rows)
 
 
 def labellers() -> str:
     measured = store.read_frame(ROOT / "benchmarks/labellers.csv")
     rows = []
-    for name, labeller in LABELLERS.items():
+    for name, labeller in [item for item in LABELLERS.items() if item[0] != "given"]:
         own = measured[(measured["label"] == name) & (measured["threshold"] == labeller.threshold)]
         own = own.set_index("split").loc[["development", "test"]]
         kappas = ["{kappa:.2f} [{low:.2f}, {high:.2f}]".format(**row) for _, row in own.iterrows()]
@@ -157,10 +162,10 @@ def _verdict(row: Any) -> str:
 
 def generated() -> dict[Path, str]:
     """Each file as it should be. A part lies between `<!-- name -->` and `<!-- end -->`."""
-    makers = (keys, detectors, labellers, polygraph, tutorial, headline, claims)
+    makers = (keys, detectors, inputs, labellers, polygraph, tutorial, headline, claims)
     parts = {part.__name__: part for part in makers}
     files = {}
-    for page in (ROOT / "README.md", ROOT / "config/README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", ROOT / "config/README.md", *ROOT.glob("docs/**/*.md")):
         files[page] = re.sub(
             r"<!-- (\w+) -->\n.*?<!-- end -->",
             lambda found: f"<!-- {found[1]} -->\n{parts[found[1]]()}<!-- end -->",

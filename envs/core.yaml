@@ -15,6 +15,7 @@ dependencies:
       - datasets==5.2.0
       - defusedxml==0.7.1
       - dill==0.4.1
+      - et-xmlfile==2.0.0
       - filelock==4.7.0
       - fonttools==4.69.1
       - fsspec==2026.9.0
@@ -25,6 +26,7 @@ dependencies:
       - huggingface-hub==2.8.0
       - idna==3.22
       - jinja2==3.1.6
+      - jiter==0.21.0
       - joblib==1.6.0
       - kiwisolver==1.5.1
       - lxml==6.2.1
@@ -33,6 +35,8 @@ dependencies:
       - multiprocess==0.70.19
       - nltk==3.10.4
       - numpy==2.4.6
+      - openai==3.76.1
+      - openpyxl==3.1.5
       - packaging==25.0
       - pandas==3.1.2
       - pillow==13.0.0
@@ -49,6 +53,7 @@ dependencies:
       - sacrebleu==2.6.0
       - scipy==1.17.1
       - six==1.17.0
+      - sniffio==1.3.1
       - tabulate==0.10.0
       - tqdm==4.70.2
       - truststore==0.10.5

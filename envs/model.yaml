@@ -13,6 +13,7 @@ dependencies:
       - cloudpickle==3.1.3
       - colorama==0.4.6
       - defusedxml==0.7.1
+      - et-xmlfile==2.0.0
       - filelock==4.7.0
       - fsspec==2026.9.0
       - h11==0.16.0
@@ -33,6 +34,7 @@ dependencies:
       - networkx==3.6.1
       - nltk==3.10.4
       - numpy==2.4.6
+      - openpyxl==3.1.5
       - packaging==25.0
       - portalocker==4.5.0
       - psutil==7.2.2

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 HERE = Path(__file__).parent
 _MODELS = {"accelerate", "sentence-transformers", "torch", "transformers"}
 _RECORDS = {"numpy", "pyarrow", "pydantic"}
-_TEXT = {"pysbd", "rouge-score", "sacrebleu"}  # for sentences, and for the labellers
+_TEXT = {"openpyxl", "pysbd", "rouge-score", "sacrebleu"}  # for prompts, sentences and labels
 _NOTE = "# Written by envs/pin.py."
 
 
@@ -53,9 +53,11 @@ def conda_environment(names: Iterable[str], *from_conda: str) -> str:
 def main() -> None:
     project = tomllib.loads((HERE.parent / "pyproject.toml").read_text())["project"]
     extras = [name for names in project["optional-dependencies"].values() for name in names]
-    direct = set(project["dependencies"])
+    direct = {"accelerate", *(Requirement(name).name for name in project["dependencies"])}
     (HERE / "pins.txt").write_text("\n".join([_NOTE, *pins([*direct, *extras]), ""]))
-    (HERE / "core.yaml").write_text(conda_environment(direct - _MODELS - {"snakemake"}))
+    (HERE / "core.yaml").write_text(
+        conda_environment({*direct, "openai"} - _MODELS - {"snakemake"})
+    )
     (HERE / "model.yaml").write_text(conda_environment({*_MODELS, *_RECORDS, *_TEXT}))
     tagger = [f"spacy={version('spacy').rpartition('.')[0]}", "spacy-model-en_core_web_sm=3.8.0"]
     (HERE / "tagger.yaml").write_text(conda_environment(_RECORDS, *tagger))

@@ -6,11 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from secondguess.config import Dataset
+from secondguess.config import Columns, Dataset
 from secondguess.data import builtin
 from secondguess.data.files import read_questions
+from secondguess.data.hub import download_benchmark, download_dataset
 from secondguess.data.selection import hub_count, local_questions, resolve
 from secondguess.errors import UserError
+from secondguess.jobspec import HubSpec, Layout
 from secondguess.records import Question
 
 EXPECTED = [Question("007", "Price, please?", ["3.50"]), Question("b", "Größe?", ["NA"])]
@@ -32,6 +34,21 @@ def read(tmp_path, name, content):
             'please?", 3.50,\n,,\n\nb,Größe?,NA\n',
         ),
         ("a.csv", "sep=;\nanswer;notes;id;question\n3.50;x;007;Price,\xa0please?\nNA;;b;Größe?\n"),
+        (
+            "a.json",
+            '{"data": [{"id": "007", "Question": "Price, please?", "answer": 3.50}, {},'
+            '{"id": "b", "question": "Größe?", "answers": ["NA"]}]}',
+        ),
+        (
+            "a.json",
+            '{"id": {"0": "007", "1": "b"}, "question": {"0": "Price, please?", "1": "Größe?"},'
+            '"Ground Truth": {"0": 3.50, "1": ["NA"]}}',
+        ),
+        (
+            "a.json",
+            '{"id": "007", "question": "Price, please?", "answer": "3.50"}\n'
+            '{"id": "b", "question": "Größe?", "answer": "NA"}',
+        ),
         ("a.tsv", "id\tquestion\treferences\r007\tPrice, please?\t3.50\rb\tGröße?\tNA\r"),
         (
             "a.jsonl",
@@ -60,7 +77,7 @@ def test_several_references(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", "id,question,answer\n1,a,b\n\n1,c,d\n", "line 4: the id '1' is also on line 2"),
-        ("a.csv", "question,solution\na,b\n", "no header row with a `question` and an `answer`"),
+        ("a.csv", "Frage,answer\na,b\n", "no header row with a `question` column.*Frage,answer"),
         ("a.csv", "question,answer\nA, or B?,A\n", "line 2: 3 cells under 2.*double quotes"),
         ("a.csv", 'question,answer\n"open,b\nc,d\n', "line 2: .*Close every double quote"),
         ("a.csv", "question,answer\na,b\nc,\n", "line 3: there is no `answer`"),
@@ -69,7 +86,13 @@ def test_several_references(tmp_path):
         ("a.csv", "question,answer\nGröße?,b\n".encode("cp1252"), "line 2: this is not UTF-8"),
         ("a.jsonl", '{"question": "a", "answer": "b"}\n[1]\n', "line 2: this is not a JSON object"),
         ("a.jsonl", '{"question": "a", "answer": {"text": "b"}}', "line 1: expected a text"),
-        ("a.xlsx", "", "not a .jsonl, .csv or .tsv file"),
+        ("a.xls", "", "is none of .csv, .tsv, .xlsx"),
+        ("a.xlsx", "question,answer", "cannot be read as a workbook"),
+        ("a.parquet", "question,answer", "is not Parquet"),
+        ("a.json", '[\n{"question": "a",}]', "line 2: this is not JSON"),
+        ("a.json", '{"a": [{"b": 1}], "c": [{"d": 1}]}', "no single list of rows"),
+        ("a.json", '[{"Frage": "a"}]', "no `question` column. Its columns are: Frage"),
+        ("a.json", '[{"id": 1, "question": "a"}, {"id": 1, "question": "b"}]', "item 2.*on item 1"),
     ],
 )
 def test_a_faulty_file_gets_the_line_and_the_remedy(tmp_path, name, content, message):
@@ -103,11 +126,11 @@ def test_datasets_and_a_local_copy_give_the_same_questions(
     )
     write_rows(tmp_path / f"{name}301_other.jsonl", [])
 
-    questions, revision = builtin.download(benchmark)
-    assert ([q.id for q in questions], revision) == (ids, "abc")
+    questions, record = download_benchmark(benchmark)
+    assert ([q.id for q in questions], record["revision"]) == (ids, "abc")
     assert local_questions(resolve(Dataset(name=name), str(tmp_path))) == questions
     with pytest.raises(UserError, match="has 2 rows, and the benchmark has 3"):
-        builtin.download(replace(benchmark, rows=3))
+        download_benchmark(replace(benchmark, rows=3))
 
 
 @pytest.mark.parametrize(
@@ -123,7 +146,7 @@ def test_datasets_and_a_local_copy_give_the_same_questions(
 )
 def test_the_tutorials_datasets_in_their_hub_layout(hub, name, row, expected):
     benchmark = hub(builtin.BENCHMARKS[name], [row])
-    assert builtin.download(benchmark, context=True) == ([Question(*expected)], "abc")
+    assert download_benchmark(benchmark, context=True)[0] == [Question(*expected)]
 
 
 def test_ids_and_offset_choose_questions_and_are_checked_without_the_network(tmp_path):
@@ -134,6 +157,23 @@ def test_ids_and_offset_choose_questions_and_are_checked_without_the_network(tmp
     assert hub_count(resolve(Dataset(name="nq", offset=3000), None)) == 610
     with pytest.raises(UserError, match="lacks 3 .* 'demo_9'.* look like 'test_0'"):
         hub_count(resolve(Dataset(name="nq", ids=str(ids)), None))
+
+
+def test_any_hub_dataset_with_a_column_mapping(hub):
+    rows = [
+        {"uid": f"u{i}", "Q": f"Q{i}?", "answers": {"text": ["a", "b"][:i], "start": [1]}}
+        for i in (2, 0, 1, 3)
+    ]
+    spec = HubSpec(repository=hub(builtin.BENCHMARKS["sciq"], rows).repository)
+    mapped = Layout(columns=Columns(id="uid", question="q", references="answers.text"))
+    found, record = download_dataset(spec, mapped, 2)
+    assert found == [Question("u2", "Q2?", ["a", "b"]), Question("u1", "Q1?", ["a"])]
+    assert record["title"].endswith(", validation")
+    assert len(download_dataset(spec, mapped, 99)[0]) == 3
+    with pytest.raises(UserError, match="no `question` column. Its columns are: uid, Q, answers"):
+        download_dataset(spec, Layout(), 2)
+    with pytest.raises(UserError, match="no split 'test'. Choose from: validation"):
+        download_dataset(spec.model_copy(update={"split": "test"}), mapped, 2)
 
 
 @pytest.fixture

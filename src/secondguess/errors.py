@@ -8,7 +8,7 @@ class UserError(Exception):
     """A fault that the user can mend. The message names the cause and the remedy."""
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     """Of a library's error, for quoting in ours."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
 

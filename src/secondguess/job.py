@@ -71,6 +71,7 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
     remote = snakemake.resources.get("cpus_per_task") and os.environ.get("SLURM_CPUS_PER_TASK")
     for library in ("OMP", "MKL", "OPENBLAS", "RAYON"):
         os.environ[f"{library}_NUM_THREADS"] = remote or str(snakemake.threads)
+    os.environ["TRANSFORMERS_VERBOSITY"] = "error"
     if not online:
         os.environ["HF_HUB_OFFLINE"] = "1"
 

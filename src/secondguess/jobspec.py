@@ -1,10 +1,12 @@
 """What the planner tells a job. Specs travel as JSON, since jobs may run in another environment."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from secondguess.config import Prompt, Sampling
+from secondguess.access import TEXT
+from secondguess.config import Columns, Endpoint, Prompt, Sampling
+from secondguess.keys import key
 from secondguess.wording import QA, Task, Wording
 
 
@@ -13,7 +15,10 @@ class Spec(BaseModel):
 
 
 class ModelSpec(Spec):
-    source: str  # a Hub id or a folder
+    source: str  # a Hub id, a folder or an endpoint's model
+    kind: Literal["local", "endpoint", "file"] = "local"
+    endpoint: Endpoint | None = None
+    trust_remote_code: bool = False
     revision: str | None = None
     fingerprint: str | None = None  # of a folder's content
     dtype: str = "float32"
@@ -24,7 +29,35 @@ class ModelSpec(Spec):
     @property
     def identity(self) -> object:
         """Which weights these are. A folder may move or be touched and stay the same."""
-        return self.fingerprint or [self.source, self.revision]
+        if server := self.endpoint:
+            asked = server.model_dump(include={"url", "logprobs", "top_logprobs", "extra_body"})
+            return [self.source, self.revision, server.is_strict, asked]
+        weights = self.fingerprint or [self.source, self.revision]
+        return [weights, "own code"] if self.trust_remote_code else weights
+
+
+class Layout(Spec):
+    """How a dataset's rows are read."""
+
+    task: Task = "qa"
+    context: bool = False  # whether the passages are read
+    id_prefix: str = ""  # before the number of a row without an id
+    columns: Columns = Columns()
+    sheet: str | None = None
+    separator: str | None = None
+    # The columns of one model's existing answers, as `config.Model` has them.
+    answers: str | None = None
+    samples: list[str] | None = None
+    correct: str | None = None
+    wrong: str | None = None
+    taken: list[str] = []  # any model's answers and samples, which are never references
+
+
+class HubSpec(Spec):
+    repository: str
+    subset: str | None = None
+    split: str | None = None
+    revision: str | None = None
 
 
 class SelectionSpec(Spec):
@@ -32,12 +65,16 @@ class SelectionSpec(Spec):
     path: str | None  # None if it comes from the Hub
     ids: list[str] | None
     offset: int
-    task: Task = "qa"
-    context: bool = False  # whether the passages are read
+    layout: Layout = Layout()
+    hub: HubSpec | None = None  # for one that is not built in
+    rows: int | None = None  # of `hub`: how many to download, or None for all
 
     @property
     def download(self) -> str:
-        return f"{self.builtin}{'.context' * self.context}"
+        if self.hub:
+            read = self.hub.model_dump(), self.layout.model_dump(exclude_defaults=True)
+            return key(self.hub.repository, *read, self.rows)
+        return f"{self.builtin}{'.context' * self.layout.context}"
 
 
 class GenerationSpec(Spec):
@@ -46,6 +83,19 @@ class GenerationSpec(Spec):
     sampling: Sampling
     seed: int
     wording: Wording = QA
+    needs: int = TEXT  # the access below which an endpoint's first reply is refused
+    fallbacks: dict[int, list[str]] = {}  # for that refusal: the detectors that a level serves
+
+
+class PromptCheck(Spec):
+    """Where a job finds the prompts of a whole run."""
+
+    dataset: str
+    generation: GenerationSpec
+    selection: SelectionSpec
+    count: int
+    record: str  # of the model's download
+    downloaded: str  # the questions, unless they are local
 
 
 class SignalSpec(Spec):
@@ -75,6 +125,9 @@ class DetectorSpec(Spec):
     method: str
     options: dict[str, Any]
     background: list[Stored] = []
+    blackbox: bool = False  # whether `-aic` reads sentence embeddings
+    path: str | None = None  # of the user's own file
+    code: str | None = None  # a digest of that file, so that an edit scores again
 
 
 class ScoringSpec(Spec):

@@ -16,6 +16,7 @@ class Labeller:
 
 
 LABELLERS = {
+    "given": Labeller("Given", "quality given in the file"),
     "rouge": Labeller("ROUGE-L", "stemmed ROUGE-L F"),
     "semantic": Labeller("Cosine", "cosine", 0.9),
     "chrf": Labeller("chrF", "chrF"),

@@ -26,19 +26,23 @@ class LabelOutline(Spec):
 
 
 class Outline(Spec):
+    """Its models, datasets and places are those that have labels. `unlabelled` has the others."""
+
     name: str
     seed: int = 0
     models: dict[str, str]  # name: Hub id or folder
     datasets: dict[str, str | None]  # name: which of the paper's benchmarks it is, if any
     tasks: dict[str, str]  # by dataset
     places: list[tuple[str, str]]  # each model, with the datasets that it answered
+    unlabelled: list[tuple[str, str]] = []
+    notes: list[str] = []  # on where the answers came from
     metric: str  # of the ranking
     errors: list[float]  # the targets of selective generation
     confidence: float
     left_out: dict[str, str]  # why `all` passed over a detector
     detectors: list[DetectorOutline]
     labels: list[LabelOutline]
-    swept: tuple[str, str, str]  # model, dataset and label
+    swept: tuple[str, str, str]  # model, dataset and label, which is empty if there is none
     axes: list[str] = []  # of Figure 2
     thresholds: dict[str, list[float]] = {}  # of Table 4, by label
     departures: list[str] = []  # from the paper's protocol
@@ -63,7 +67,8 @@ class Outline(Spec):
 
     def short(self, model: str) -> str:
         """A model's name without its owner or folder, if that still tells it from the others."""
-        last = {name: name.rstrip("/").rpartition("/")[2] for name in self.models}
+        names = [*self.models, *dict(self.unlabelled)]
+        last = {name: name.rstrip("/").rpartition("/")[2] for name in names}
         return last[model] if len(set(last.values())) == len(last) else model
 
     @property
@@ -83,6 +88,8 @@ class Outline(Spec):
 
     @property
     def tables(self) -> list[str]:
+        if not self.places:
+            return ["unlabelled"]
         coupled = any(detector.base for detector in self.detectors)
         tutorial = self.metric == "prr" or bool(self.named("cocoa") or self.named("rauq"))
         wanted = {
@@ -98,6 +105,7 @@ class Outline(Spec):
             "gains": coupled,
             "table4": bool(self.thresholds),
             "thresholds": True,
+            "unlabelled": bool(self.unlabelled),
             "claims": "qa" in self.tasks.values() and bool(coupled or self.correlated or self.axes),
             "published": any(self.datasets.values()),
             "tutorial_published": tutorial,
@@ -106,6 +114,8 @@ class Outline(Spec):
 
     @property
     def figures(self) -> list[str]:
+        if not self.places:
+            return ["threshold"]
         wanted = {
             "auroc": True,
             "prr": True,

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import regex
-from nltk.stem.porter import PorterStemmer
 from rouge_score.rouge_scorer import RougeScorer
+from rouge_score.tokenizers import DefaultTokenizer
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 # Scripts written without spaces count by character, the others by word.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{_UNSPACED}]|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+", regex.V1)
-_stem = lru_cache(maxsize=2**16)(PorterStemmer().stem)
+_stems = lru_cache(maxsize=2**16)(DefaultTokenizer(use_stemmer=True).tokenize)
 _CHRF, _BLEU = CHRF(), BLEU(effective_order=True)
 
 
@@ -28,7 +28,7 @@ class _Tokenizer:
     @staticmethod
     @lru_cache(maxsize=2**10)
     def tokenize(text: str) -> list[str]:
-        return [_stem(word) if word.isascii() and len(word) > 3 else word for word in words(text)]
+        return [stem for w in words(text) for stem in (_stems(w) if w.isascii() else [w])]
 
 
 @cache

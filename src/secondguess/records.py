@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from secondguess.access import WEIGHTS
+
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 # The columns of every NLI result, whatever order the checkpoint uses.
 ENTAILMENT, NEUTRAL, CONTRADICTION = 0, 1, 2
+TOP_TOKENS = 10  # of each step
 ATTENTION_FLOOR = 1e-12  # added before a logarithm
 
 
@@ -26,6 +29,10 @@ class Question:
     text: str
     references: list[str]
     context: str = ""  # a passage, read only if the prompt's template has a place for it
+    # What a model has said already, if the study names such columns.
+    answer: str | None = None
+    samples: list[str] | None = None
+    quality: float | None = None  # of `answer`
 
 
 @dataclass(frozen=True)
@@ -52,7 +59,7 @@ class Steps:
     mean_logprob: Floats  # (T + 1,): over the vocabulary
     root_mass: Floats  # (T + 1,): the sum of the square roots of softmax(logits / 2)
     boosted_mass: Floats  # (T + 1,): the mass of the dominant tokens (BoostedProb)
-    top_tokens: Ints  # (T + 1, 10): likeliest first, so column 0 is the greedy token
+    top_tokens: Ints  # (T + 1, 10): the answer's own token, then the likeliest others
     top_logprobs: Floats  # (T + 1, 10)
     likely_counts: Ints  # (T + 1,): how many tokens have a probability of at least 0.01
     likely_tokens: Ints  # (sum of likely_counts,): step after step
@@ -93,6 +100,10 @@ class Generation:
     predicting_states: Gram  # (L + 1, M, M): one position earlier (g_T)
     vocabulary: int
     context: str = ""
+    # Below `WEIGHTS`, there are no states, what the model did not tell is NaN, and a token is an
+    # index in `pieces`: the endpoint's tokens, or else the words.
+    access: int = WEIGHTS
+    pieces: list[str] | None = None
 
     @property
     def greedy(self) -> Answer:
@@ -106,6 +117,8 @@ class Generation:
     @property
     def decoded_tokens(self) -> int:
         """The tree's nodes below the prompt: tokens that answers share count once."""
+        if self.access < WEIGHTS:  # each was written by itself
+            return sum(len(self.answers[index].tokens) for index in (0, *self.samples))
         paths = [(*answer.reasoning.tolist(), *answer.tokens.tolist()) for answer in self.answers]
         return len({path[: end + 1] for path in paths for end in range(len(path))})
 

@@ -35,7 +35,7 @@ class Settings(BaseModel):
                 raise ValueError(unknown("key", name, cls.model_fields))
         given = {str(name).lower(): value for name, value in data.items() if value is not None}
         fixed = {name for name, field in cls.model_fields.items() if _is_choice(field.annotation)}
-        fixed |= cls.named_by - {"path"}
+        fixed |= cls.named_by - {"path", "hub"}
         if cls.named_by and not cls.named_by & given.keys():
             fixed.add("name")
         return {k: v.lower() if k in fixed and isinstance(v, str) else v for k, v in given.items()}

@@ -17,7 +17,7 @@ import pyarrow as pa
 from secondguess import store
 from secondguess.errors import UserError
 from secondguess.keys import digest
-from secondguess.records import Generation, Origin, Signal
+from secondguess.records import Generation, Origin, Question, Signal
 from secondguess.store import File
 
 log = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def _finished_rows(folder: Path, wanted: set[str], revision: str) -> dict[str, d
     rows: dict[str, dict[str, Any]] = {}
     for shard in sorted(folder.glob("*/*.parquet")):
         try:
-            held = store.read_table(shard, ["basis"])["basis"].to_pylist()
+            held = store.read_column([shard], "basis")
             useful = [i for i, basis in enumerate(held) if basis in wanted and basis not in rows]
             found = store.read_table(shard).take(useful).to_pylist() if useful else []
         except UserError:
@@ -55,6 +55,11 @@ def _finished_rows(folder: Path, wanted: set[str], revision: str) -> dict[str, d
     return rows
 
 
+def generation_basis(question: Question) -> str:
+    given = [] if question.answer is None else [[question.answer, question.samples]]
+    return digest(question.id, question.text, *filter(None, [question.context]), *given)
+
+
 def signal_basis(generation: Generation) -> str:
     """All that a signal depends on, beside the settings in its path."""
     return digest(
@@ -62,7 +67,7 @@ def signal_basis(generation: Generation) -> str:
         [answer.tokens.tolist() for answer in generation.answers],
         generation.samples.tolist(),
         generation.steps.top_tokens.tolist(),
-        *filter(None, [generation.context]),
+        *filter(None, [generation.context, generation.pieces]),
     )
 
 
@@ -97,5 +102,4 @@ def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation
 
 
 def read_origins(paths: Iterable[File]) -> list[Origin]:
-    columns = (store.read_table(path, ["origin"])["origin"] for path in paths)
-    return [Origin(**row) for column in columns for row in column.to_pylist()]
+    return [Origin(**row) for row in store.read_column(paths, "origin")]

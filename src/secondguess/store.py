@@ -6,8 +6,9 @@ string, its shape and its C-ordered bytes.
 
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"secondguess.format"
+# Also after apostrophes, so that quoting can be undone. A negative number is no formula.
+_FORMULA = re.compile(r"'*(?!-(?:\d+\.?\d*(?:e[-+]?\d+)?)\Z)\s*[-=+@\t\r]")
 
 File = str | Path
 Record = TypeVar("Record")
@@ -100,9 +103,35 @@ def read_table(path: File, columns: list[str] | None = None) -> pa.Table:
         raise _damaged(path) from None
 
 
+def read_column(paths: Iterable[File], name: str) -> list[Any]:
+    """Of records. A shard that lies past a dataset's end has no columns."""
+    return [row[name] for path in paths for row in read_table(path, [name]).to_pylist()]
+
+
+def _quoted(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unquoted(cell: Any) -> Any:
+    return cell.removeprefix("'") if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _with_texts(frame: "pd.DataFrame", change: Callable[[Any], Any]) -> "pd.DataFrame":
+    changed = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        changed[name] = frame[name].map(change)
+    return changed.rename(columns=change)
+
+
+def as_csv(frame: "pd.DataFrame", line_end: str = "\n") -> str:
+    """A text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    safe = _with_texts(frame, _quoted)
+    return safe.to_csv(index=False, float_format="%.10g", lineterminator=line_end)
+
+
 def write_frame(path: File, frame: "pd.DataFrame") -> None:
     if str(path).endswith(".csv"):
-        write_text(path, frame.to_csv(index=False, float_format="%.10g", lineterminator="\n"))
+        write_text(path, as_csv(frame))
     else:
         write_table(path, pa.Table.from_pandas(frame, preserve_index=False))
 
@@ -120,7 +149,8 @@ def read_frame(path: File) -> "pd.DataFrame":
         ["model", "dataset", "detector", "baseline", "label", "other", "leader", "other_leader"],
         str,
     )
-    return pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    return _with_texts(frame, _unquoted)
 
 
 def encode(value: Any) -> Any:

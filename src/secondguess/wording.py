@@ -30,6 +30,15 @@ class Wording:
     def has_context(self) -> bool:
         return "context" in placeholders(self.template)
 
+    def turns(self, examples: int, question: str, context: str) -> list[str]:
+        """The user's and the model's in turn, up to the question."""
+
+        def asking(text: str, passage: str) -> str:
+            return self.template.format(question=text, context=passage).strip()
+
+        worked = ((asking(e.question, e.context), e.answer) for e in self.examples[:examples])
+        return [*(turn for pair in worked for turn in pair), asking(question, context)]
+
 
 def placeholders(template: str) -> set[str]:
     """What stands between braces, as typed. An unmatched brace raises ValueError."""

@@ -1,4 +1,5 @@
 import os
+import re
 import sys
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -9,7 +10,6 @@ import psutil
 # The checkout's library comes before any installed copy. Scripts inherit this path.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from secondguess.config import parse_study
 from secondguess.errors import UserError
 from secondguess.job import visible_cards
 from secondguess.keys import digest, key
@@ -32,7 +32,7 @@ except UserError as error:
 
 study = plan.study
 parts = Parts(plan)
-outline = outline_of(parse_study(config))
+outline = outline_of(plan.given)
 RESULTS = f"results/{study.name}"
 FIGURES = f"paper_figures/{study.name}"
 LOGS = f"{WORK}/logs"
@@ -61,6 +61,9 @@ if ONE_MACHINE:
     for name, amount in {"mem_mb": MEMORY_MB, "gpu": CARDS}.items():
         if amount and name not in workflow.global_resources:
             workflow.register_resource(name, amount)
+# One job at a time calls an endpoint, so that its `concurrency` holds.
+if any(model.endpoint for model in study.models):
+    workflow.register_resource("endpoint", 1)
 
 
 def verbatim(value):
@@ -69,6 +72,8 @@ def verbatim(value):
 
 
 OUTLINE = verbatim(outline.model_dump_json())
+HUB_DATASETS = {spec.download: spec for spec in plan.selections.values() if not spec.path}
+PROMPT_CHECKS = [check.model_dump_json() for check in plan.prompt_checks]
 
 
 def untracked(value):
@@ -134,8 +139,14 @@ def generation_of(wildcards):
 
 
 def downloaded_questions(wildcards):
-    spec = plan.selections[wildcards.selection]
-    return [] if spec.path else ancient(f"{WORK}/datasets/{spec.download}.parquet")
+    is_local = plan.selections[wildcards.selection].path
+    return [] if is_local else ancient(plan.dataset_of(wildcards.selection))
+
+
+def generations_by(*kinds):
+    """A pattern for the keys of the generations whose answers come from these kinds of model."""
+    names = [name for name, spec in plan.generations.items() if spec.model.kind in kinds]
+    return "|".join(map(re.escape, names)) or "(?!)"
 
 
 def generation_shard(wildcards):

@@ -2,6 +2,8 @@ rule download_dataset:
     output:
         questions=f"{WORK}/datasets/{{dataset}}.parquet",
         record=f"{WORK}/datasets/{{dataset}}.json",
+    params:
+        spec=keyed(HUB_DATASETS, "dataset"),
     log:
         f"{LOGS}/datasets/{{dataset}}.log",
     benchmark:

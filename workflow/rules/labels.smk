@@ -21,7 +21,7 @@ rule label_rouge:
 
 use rule label_rouge as label_lexical with:
     wildcard_constraints:
-        labeller="chrf|exact|contains",
+        labeller="chrf|exact|contains|given",
 
 
 rule label_semantic:

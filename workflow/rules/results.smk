@@ -97,3 +97,21 @@ rule collect_costs:
     localrule: True
     script:
         "../scripts/collect_costs.py"
+
+
+rule collect_spreadsheet:
+    input:
+        **result_files("answers.parquet", "scores.parquet", "labels.parquet"),
+    output:
+        sheet=f"{RESULTS}/answers.csv",
+    params:
+        code=code_of("study/collect.py"),
+    log:
+        f"{LOGS}/{RESULTS}/spreadsheet.log",
+    benchmark:
+        f"{BENCHMARKS}/{RESULTS}/spreadsheet.tsv"
+    conda:
+        CORE_ENV
+    localrule: True
+    script:
+        "../scripts/collect_spreadsheet.py"

@@ -1,9 +1,14 @@
 from secondguess import store
-from secondguess.data.builtin import BENCHMARKS, download
+from secondguess.data.builtin import BENCHMARKS
+from secondguess.data.hub import download_benchmark, download_dataset
 from secondguess.job import job
+from secondguess.jobspec import SelectionSpec
 
 with job(snakemake, online=True):
-    name, _, context = snakemake.wildcards.dataset.partition(".")
-    questions, revision = download(BENCHMARKS[name], bool(context))
+    spec = SelectionSpec.model_validate_json(snakemake.params.spec)
+    if spec.hub:
+        questions, record = download_dataset(spec.hub, spec.layout, spec.rows)
+    else:
+        questions, record = download_benchmark(BENCHMARKS[spec.builtin], spec.layout.context)
     store.write_records(snakemake.output.questions, questions)
-    store.write_json(snakemake.output.record, {"revision": revision})
+    store.write_json(snakemake.output.record, record)

@@ -8,5 +8,6 @@ from secondguess.outline import Outline
 with job(snakemake):
     outline = Outline.model_validate_json(snakemake.params.outline)
     cells = read_cells(outline, snakemake.input.scores, snakemake.input.labels)
-    store.write_frame(snakemake.output.thresholds, thresholds_frame(outline, cells))
+    scores = store.read_frame(snakemake.input.scores)
+    store.write_frame(snakemake.output.thresholds, thresholds_frame(outline, cells, scores))
     store.write_frame(snakemake.output.selective, selective_frame(outline, cells))

@@ -11,5 +11,6 @@ with job(snakemake):
     for name, path in zip(results.outline.tables, snakemake.output.tables, strict=True):
         store.write_text(path, latex.table_file(results, name))
     for name in ("table3", "prr"):
-        text = "\n".join(map(as_text, build_tables(results, name)))
+        shown = [table for table in results.outline.tables if table in {name, "unlabelled"}]
+        text = "\n".join(as_text(t) for table in shown for t in build_tables(results, table))
         store.write_text(snakemake.output[name], text)

@@ -6,7 +6,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
-from secondguess.errors import UserError, first_line
+from secondguess.errors import UserError
 from secondguess.records import Question
 from secondguess.wording import (
     DIALOGUE,
@@ -38,6 +38,19 @@ class Benchmark:
     @property
     def title(self) -> str:
         return ", ".join(filter(None, [self.repository, self.subset, self.split]))
+
+    def question_of(self, number: int, row: dict[str, Any], context: bool) -> Question:
+        def column(name: str) -> Any:
+            return reduce(getitem, name.split("."), row)
+
+        given = column(self.references)
+        references = [text.strip() for text in ([given] if isinstance(given, str) else given)]
+        return Question(
+            str(row["id"]) if self.has_ids else f"{self.id_prefix}{number}",
+            column(self.question).replace("\r\n", "\n").strip(),
+            [*filter(None, references)],
+            column(self.context).strip() if context and self.context else "",
+        )
 
 
 def _wmt(year: int, split: str, rows: int) -> Benchmark:
@@ -92,47 +105,3 @@ def local_copy(name: str, folder: Path) -> Path | None:
             f"Choose one with `{{name: {name}, path: ...}}`."
         )
     return copies[0] if copies else None
-
-
-def download(benchmark: Benchmark, context: bool = False) -> tuple[list[Question], str]:
-    """The whole split and its revision. Streaming spares the other splits."""
-    from datasets import load_dataset
-    from huggingface_hub import HfApi
-
-    try:
-        revision = str(HfApi().dataset_info(benchmark.repository).sha)
-        rows = list(
-            load_dataset(
-                benchmark.repository,
-                benchmark.subset,
-                split=benchmark.split,
-                revision=revision,
-                streaming=True,
-            )
-        )
-    except Exception as error:  # three libraries' errors, all with the same remedy
-        raise UserError(
-            f"Could not download {benchmark.title}: "
-            f"{first_line(error)}\nRun on a machine that reaches the Hugging Face Hub, or "
-            "set `data_dir` or SECONDGUESS_DATA_DIR to a folder of local copies."
-        ) from None
-    if len(rows) != benchmark.rows:
-        raise UserError(
-            f"{benchmark.title} has {len(rows)} rows, and the benchmark "
-            f"has {benchmark.rows}. Give a copy of the original with `path`."
-        )
-    return [_question(benchmark, *row, context) for row in enumerate(rows)], revision
-
-
-def _question(benchmark: Benchmark, number: int, row: dict[str, Any], context: bool) -> Question:
-    def column(name: str) -> Any:
-        return reduce(getitem, name.split("."), row)
-
-    given = column(benchmark.references)
-    references = [text.strip() for text in ([given] if isinstance(given, str) else given)]
-    return Question(
-        str(row["id"]) if benchmark.has_ids else f"{benchmark.id_prefix}{number}",
-        column(benchmark.question).replace("\r\n", "\n").strip(),
-        [*filter(None, references)],
-        column(benchmark.context).strip() if context and benchmark.context else "",
-    )

@@ -6,44 +6,60 @@ from pathlib import Path
 
 from secondguess.config import Dataset
 from secondguess.data import builtin
-from secondguess.data.files import read_questions, read_text
+from secondguess.data.files import read_questions
+from secondguess.data.formats import read_text
 from secondguess.errors import UserError, unknown
-from secondguess.jobspec import SelectionSpec
+from secondguess.jobspec import HubSpec, Layout, SelectionSpec
 from secondguess.records import Question
-from secondguess.wording import Task
+
+_PLAIN = Layout()
 
 
-def resolve(
-    dataset: Dataset, data_dir: str | None, task: Task = "qa", context: bool = False
-) -> SelectionSpec:
-    name = dataset.source or dataset.name
-    if name not in builtin.BUILT_IN and (dataset.source or not dataset.path):
+def resolve(dataset: Dataset, data_dir: str | None, layout: Layout = _PLAIN) -> SelectionSpec:
+    name, hub = dataset.kind, None
+    if dataset.hub:
+        keys = dataset.model_dump(include={"subset", "split", "revision"})
+        hub = HubSpec(repository=dataset.hub, **keys)
+    elif name not in builtin.BUILT_IN and (dataset.source or not dataset.path):
         raise UserError(
             f"datasets: {unknown('dataset', name, builtin.BUILT_IN)} For your own file, write "
-            "`{name: mine, path: FILE}`."
+            "`{name: mine, path: FILE}`, and for another dataset on the Hub `{hub: OWNER/NAME}`."
         )
     path = Path(dataset.path).expanduser() if dataset.path else None
     if path is None and name == "demo":
         path = builtin.DEMO_FILE
-    elif path is None and data_dir:
+    elif path is None and data_dir and not hub:
         folder = Path(data_dir).expanduser()
         if not folder.is_dir():
             raise UserError(
                 f"There is no folder {folder}. Correct `data_dir` or SECONDGUESS_DATA_DIR."
             )
         path = builtin.local_copy(name, folder)
-    if context and not path and not builtin.BENCHMARKS[name].context:
-        raise UserError(
-            f"datasets: {name} has no passages. Take `{{context}}` out of its prompt's template."
-        )
+    if benchmark := builtin.BENCHMARKS.get(name):
+        if not path:
+            _check_benchmark(name, layout)
+        # A local copy's questions get the ids that they have on the Hub.
+        layout = layout.model_copy(update={"id_prefix": benchmark.id_prefix})
     return SelectionSpec(
         builtin=name if name in builtin.BUILT_IN else None,
         path=str(path) if path else None,
         ids=_read_ids(Path(dataset.ids).expanduser()) if dataset.ids else None,
         offset=dataset.offset,
-        task=task,
-        context=context,
+        layout=layout,
+        hub=hub,
     )
+
+
+def _check_benchmark(name: str, layout: Layout) -> None:
+    if layout.context and not builtin.BENCHMARKS[name].context:
+        raise UserError(
+            f"datasets: {name} has no passages. Take `{{context}}` out of its prompt's template."
+        )
+    if layout.answers or layout.separator or layout.columns != _PLAIN.columns:
+        raise UserError(
+            f"datasets: {name} is built in, so `columns`, `separator` and a model's `answers` do "
+            "not apply. Give a file with `path`, or leave it out of that model's `datasets`."
+        )
 
 
 def _read_ids(path: Path) -> list[str]:
@@ -56,24 +72,24 @@ def _read_ids(path: Path) -> list[str]:
 
 
 def select(spec: SelectionSpec, questions: Sequence[Question]) -> list[Question]:
+    source = spec.hub.repository if spec.hub else spec.path or spec.builtin
     if spec.ids is not None:
         by_id = {question.id: question for question in questions}
         missing = [wanted for wanted in spec.ids if wanted not in by_id]
         if missing:
             raise UserError(
-                f"{spec.path or spec.builtin} lacks {len(missing)} of the questions in `ids`, such "
+                f"{source} lacks {len(missing)} of the questions in `ids`, such "
                 f"as '{missing[0]}'. Its ids look like '{questions[0].id}'. Correct the list, or "
                 "use a complete copy."
             )
         questions = [by_id[wanted] for wanted in spec.ids]
+    if len(questions) <= spec.offset:
+        raise UserError(f"{source} has no questions left. Check `offset` and `ids`.")
     return list(questions[spec.offset :])
 
 
 def local_questions(spec: SelectionSpec) -> list[Question]:
-    """The selection from its file. A built-in dataset has the ids that it has on the Hub."""
-    benchmark = builtin.BENCHMARKS.get(spec.builtin or "")
-    prefix = benchmark.id_prefix if benchmark else ""
-    return select(spec, read_questions(Path(str(spec.path)), prefix, spec.task, spec.context))
+    return select(spec, read_questions(Path(str(spec.path)), spec.layout))
 
 
 def hub_count(spec: SelectionSpec) -> int:

@@ -5,5 +5,6 @@
 from secondguess.detectors import probability, semantic, consistency, graph  # noqa: F401
 from secondguess.detectors.spectral import aic, couple
 from secondguess.detectors import density, attention, reflexive  # noqa: F401
+from secondguess.detectors.own import detector
 
-__all__ = ["aic", "couple"]
+__all__ = ["aic", "couple", "detector"]

@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from secondguess.detectors import spectral
+from secondguess import access
+from secondguess.detectors import own, spectral
 from secondguess.detectors.registry import METHODS, Bound, Method
 from secondguess.errors import UserError, unknown
+from secondguess.jobspec import DetectorSpec
 
 SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
 EVERY = (*METHODS, "ppl-aic", "energy-aic", "ccp-aic")  # what `all` stands for
@@ -16,28 +18,32 @@ _SUFFIXES = ("", "-aic", "-line", "-aic-line")
 @dataclass(frozen=True)
 class Scorer:
     base: str  # the method without the suffixes
+    method: Method
     coupled: bool
     detrended: bool  # which takes a whole dataset, so `bind` leaves it to the stage
-
-    @property
-    def method(self) -> Method:
-        return METHODS[self.base]
+    blackbox: bool  # whether the coupling reads sentence embeddings, for want of states
 
     @property
     def _methods(self) -> list[Method]:
-        return [self.method, *([METHODS["aic"]] if self.coupled else [])]
+        return [self.method, *[METHODS["aic-blackbox" if self.blackbox else "aic"]] * self.coupled]
 
     @property
     def title(self) -> str:
-        return "-".join(method.title for method in self._methods) + "-LINE" * self.detrended
+        return self.method.title + "-AIC" * self.coupled + "-LINE" * self.detrended
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return self.method.signals
+        return tuple({signal: 0 for method in self._methods for signal in method.signals})
 
     @property
     def samples(self) -> int:
         return max(method.samples for method in self._methods)
+
+    def reads(self, options: Mapping[str, Any]) -> int:
+        """An endpoint tells neither the stop token's probability nor the processed distribution."""
+        hidden = str(options.get("include_eos")).lower() not in {"none", "false"}
+        hidden |= str(options.get("token")).lower() == "largest"
+        return max(access.WEIGHTS * hidden, *(method.reads for method in self._methods))
 
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Those that reach the base method."""
@@ -53,9 +59,16 @@ class Scorer:
         return lambda *read: spectral.couple(bound[0](*read), 1 - bound[1](*read))
 
 
-def find(name: str) -> Scorer:
+def find(name: str, path: str | None = None, *, blackbox: bool = False) -> Scorer:
+    """A built-in detector, or one from the user's file at `path`."""
+    methods, name = (own.load(path), own.plain_name(name)) if path else (METHODS, name)
     for suffix in _SUFFIXES:
-        if name.endswith(suffix) and (base := name.removesuffix(suffix)) in METHODS:
-            return Scorer(base, coupled="-aic" in suffix, detrended="-line" in suffix)
-    names = [base + suffix for base in METHODS for suffix in _SUFFIXES]
-    raise UserError(unknown("detector", name, ["all", *METHODS], also=names))
+        if name.endswith(suffix) and (base := name.removesuffix(suffix)) in methods:
+            return Scorer(base, methods[base], "-aic" in suffix, "-line" in suffix, blackbox)
+    names = [base + suffix for base in methods for suffix in _SUFFIXES]
+    fault = unknown("detector", name, [*["all"] * (not path), *methods], also=names)
+    raise UserError(f"in {path}: {fault}" if path else f"{fault} Your own needs its `path`.")
+
+
+def scorer_of(spec: DetectorSpec) -> Scorer:
+    return find(spec.method, spec.path, blackbox=spec.blackbox)

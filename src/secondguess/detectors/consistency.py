@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from secondguess.access import LOGPROBS, TEXT
 from secondguess.detectors.probability import logprobs, msp, mte, ppl
 from secondguess.detectors.registry import register
 from secondguess.records import (
@@ -47,6 +48,7 @@ def _overlap(measure: Overlap) -> Callable[[str, str], float]:
     "Fomicheva et al., 2020",
     samples=2,
     deviation="Letters outside ASCII count.",
+    reads=TEXT,
 )
 def lexical_similarity(generation: Generation, *, measure: Overlap = "rouge-l") -> float:
     """Minus the mean overlap of two samples."""
@@ -54,7 +56,9 @@ def lexical_similarity(generation: Generation, *, measure: Overlap = "rouge-l") 
     return float(-matrix[np.triu_indices_from(matrix, 1)].mean())
 
 
-@register("consistency", "Consistency", COCOA, samples=1, deviation="Equal texts get 1.")
+@register(
+    "consistency", "Consistency", COCOA, samples=1, deviation="Equal texts get 1.", reads=TEXT
+)
 def consistency(generation: Generation, agreement: Agreement) -> float:
     """1 - the samples' mean similarity to the answer, in both orders and without the question."""
     samples = generation.scored_samples
@@ -62,7 +66,7 @@ def consistency(generation: Generation, agreement: Agreement) -> float:
     return float(1 - np.where(equal, 1, agreement.of_answer[samples]).mean(dtype=np.float64))
 
 
-@register("consistency-lexical", "Consistency (lexical)", COCOA, samples=1)
+@register("consistency-lexical", "Consistency (lexical)", COCOA, samples=1, reads=TEXT)
 def consistency_lexical(generation: Generation, *, measure: Overlap = "rouge-l") -> float:
     """1 - the samples' mean overlap with the answer."""
     overlap, answers = _overlap(measure), generation.answers
@@ -77,7 +81,7 @@ def _with_answer(entailment: Entailment) -> Floats:
     return both / 2
 
 
-@register("consistency-nli", "Consistency (NLI)", COCOA, samples=1)
+@register("consistency-nli", "Consistency (NLI)", COCOA, samples=1, reads=TEXT)
 def consistency_nli(generation: Generation, entailment: Entailment) -> float:
     """1 - the mean probability, in both directions, that the answer and a sample entail."""
     return float(1 - _with_answer(entailment)[generation.scored_samples, ENTAILMENT].mean())
@@ -87,13 +91,13 @@ def _dissimilarity(generation: Generation, agreement: Agreement) -> float:
     return float(1 - agreement.of_answer[generation.scored_samples].mean(dtype=np.float64))
 
 
-@register("cocoa", "CoCoA", COCOA, samples=1)
+@register("cocoa", "CoCoA", COCOA, samples=1, reads=LOGPROBS)
 def cocoa(generation: Generation, agreement: Agreement, *, include_eos: bool = False) -> float:
     """`msp` times `consistency`. The model judges equal texts too, so that they do not tie."""
     return msp(generation, include_eos=include_eos) * _dissimilarity(generation, agreement)
 
 
-@register("cocoa-ppl", "CoCoA (PPL)", COCOA, samples=1)
+@register("cocoa-ppl", "CoCoA (PPL)", COCOA, samples=1, reads=LOGPROBS)
 def cocoa_ppl(generation: Generation, agreement: Agreement, *, include_eos: bool = False) -> float:
     """`cocoa` with `ppl` in place of `msp`."""
     return ppl(generation, include_eos=include_eos) * _dissimilarity(generation, agreement)
@@ -111,6 +115,7 @@ def cocoa_mte(generation: Generation, agreement: Agreement, *, include_eos: bool
     "Qiu and Miikkulainen, 2024",
     samples=1,
     deviation="The references are the samples, not beams.",
+    reads=LOGPROBS,
 )
 def semantic_density(
     generation: Generation, entailment: Entailment, *, include_eos: bool = False
@@ -131,6 +136,7 @@ def semantic_density(
     "Manakul et al., 2023",
     samples=1,
     deviation="In `qa` the whole answer is one sentence. The NLI model is the study's.",
+    reads=TEXT,
 )
 def selfcheck_nli(generation: Generation, support: Support) -> float:
     """The mean, over sentences and samples, of contradiction / (contradiction + entailment)."""

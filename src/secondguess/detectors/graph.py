@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from secondguess.access import TEXT
 from secondguess.detectors.consistency import between_samples
 from secondguess.detectors.registry import register
 from secondguess.records import CONTRADICTION, ENTAILMENT, NEUTRAL, Entailment, Floats, Generation
@@ -50,7 +51,7 @@ def _eccentricity(weights: Floats) -> float:
     return round(float(np.linalg.norm(kept - kept.mean(0))), _DIGITS)
 
 
-@register("num-sem-sets", "NumSemSets", LIN, samples=2)
+@register("num-sem-sets", "NumSemSets", LIN, samples=2, reads=TEXT)
 def num_sem_sets(generation: Generation, entailment: Entailment) -> float:
     """How many groups form when samples join if entailment beats contradiction both ways."""
     judged = _judged(generation, entailment)
@@ -61,7 +62,7 @@ def num_sem_sets(generation: Generation, entailment: Entailment) -> float:
     return len({row.tobytes() for row in reaches})
 
 
-@register("eigval", "EigVal", LIN, samples=2)
+@register("eigval", "EigVal", LIN, samples=2, reads=TEXT)
 def eigval(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -72,7 +73,7 @@ def eigval(
     return _eigval(_by_nli(generation, entailment, affinity))
 
 
-@register("degmat", "DegMat", LIN, samples=2)
+@register("degmat", "DegMat", LIN, samples=2, reads=TEXT)
 def degmat(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -80,7 +81,7 @@ def degmat(
     return float(1 - _by_nli(generation, entailment, affinity).mean())
 
 
-@register("eccentricity", "Eccentricity", LIN, samples=2)
+@register("eccentricity", "Eccentricity", LIN, samples=2, reads=TEXT)
 def eccentricity(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -88,25 +89,25 @@ def eccentricity(
     return _eccentricity(_by_nli(generation, entailment, affinity))
 
 
-@register("eigval-jaccard", "EigVal (Jaccard)", LIN, samples=2)
+@register("eigval-jaccard", "EigVal (Jaccard)", LIN, samples=2, reads=TEXT)
 def eigval_jaccard(generation: Generation) -> float:
     """`eigval`, with the Jaccard overlap of lower-cased words as edges."""
     return _eigval(between_samples(generation, _jaccard))
 
 
-@register("degmat-jaccard", "DegMat (Jaccard)", LIN, samples=2)
+@register("degmat-jaccard", "DegMat (Jaccard)", LIN, samples=2, reads=TEXT)
 def degmat_jaccard(generation: Generation) -> float:
     """`degmat` on that graph."""
     return float(1 - between_samples(generation, _jaccard).mean())
 
 
-@register("eccentricity-jaccard", "Eccentricity (Jaccard)", LIN, samples=2)
+@register("eccentricity-jaccard", "Eccentricity (Jaccard)", LIN, samples=2, reads=TEXT)
 def eccentricity_jaccard(generation: Generation) -> float:
     """`eccentricity` on that graph."""
     return _eccentricity(between_samples(generation, _jaccard))
 
 
-@register("kle", "Kernel language entropy", "Nikitin et al., 2024", samples=2)
+@register("kle", "Kernel language entropy", "Nikitin et al., 2024", samples=2, reads=TEXT)
 def kernel_language_entropy(generation: Generation, entailment: Entailment) -> float:
     """The von Neumann entropy, over log N, of the heat kernel (t = 0.3) scaled to a trace of 1.
 
@@ -129,6 +130,7 @@ def kernel_language_entropy(generation: Generation, entailment: Entailment) -> f
     "Zhang et al., 2024",
     samples=2,
     deviation="Whole samples are compared, not their sentences.",
+    reads=TEXT,
 )
 def luq(generation: Generation, entailment: Entailment) -> float:
     """1 - the mean, over ordered pairs of samples, of entailment / (it + contradiction)."""

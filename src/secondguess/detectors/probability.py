@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from secondguess.access import LOGPROBS, TEXT
 from secondguess.detectors.registry import register
 from secondguess.records import Answer, Floats, Generation
 
@@ -24,19 +25,19 @@ def _at_steps(generation: Generation, values: Floats, include_eos: bool) -> Floa
     return values[: len(logprobs(generation.greedy, include_eos))].astype(np.float64)
 
 
-@register("length", "Length", "a baseline")
+@register("length", "Length", "a baseline", reads=TEXT)
 def length(generation: Generation) -> float:
-    """The number of tokens in the answer."""
+    """The number of tokens in the answer. Of a text without token statistics, its words."""
     return len(generation.greedy.tokens)
 
 
-@register("msp", "MSP", "the tutorial's sequence probability")
+@register("msp", "MSP", "the tutorial's sequence probability", reads=LOGPROBS)
 def msp(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the sum of the answer's token log-probabilities."""
     return float(-logprobs(generation.greedy, include_eos).sum())
 
 
-@register("ppl", "PPL", "Ren et al., 2022")
+@register("ppl", "PPL", "Ren et al., 2022", reads=LOGPROBS)
 def ppl(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean token log-probability. It is not exponentiated, as in the authors' code."""
     return float(-logprobs(generation.greedy, include_eos).mean())
@@ -48,7 +49,7 @@ def energy(generation: Generation, *, include_eos: bool = False) -> float:
     return float(-_at_steps(generation, generation.steps.logsumexp, include_eos).mean())
 
 
-@register("lne", "LNE", "Malinin and Gales, 2021", samples=1)
+@register("lne", "LNE", "Malinin and Gales, 2021", samples=1, reads=LOGPROBS)
 def lne(
     generation: Generation,
     *,
@@ -67,7 +68,7 @@ def lne(
     return float(-sample_logprobs(generation, include_eos, mean=True).mean())
 
 
-@register("mcse", "MCSE", "Kuhn et al., 2023", samples=1)
+@register("mcse", "MCSE", "Kuhn et al., 2023", samples=1, reads=LOGPROBS)
 def mcse(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean, over the samples, of each one's summed token log-probabilities."""
     return float(-sample_logprobs(generation, include_eos).mean())

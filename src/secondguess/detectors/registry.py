@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import ValidationError, create_model
 
+from secondguess import access
 from secondguess.errors import UserError
 from secondguess.records import SIGNALS, Generation
 from secondguess.settings import Settings, explain
@@ -45,6 +46,7 @@ class Method:
     title: str
     source: str
     samples: int = 0  # the fewest non-empty samples for which it is defined
+    reads: int = access.WEIGHTS
     deviation: str = ""  # from its source
     fit: Fit | None = None
     background: Literal["optional", "required"] | None = None
@@ -57,6 +59,20 @@ class Method:
     def options(self) -> dict[str, inspect.Parameter]:
         parameters = inspect.signature(self.function).parameters
         return {name: p for name, p in parameters.items() if p.kind is p.KEYWORD_ONLY}
+
+    @property
+    def formula(self) -> str:
+        return " ".join((inspect.getdoc(self.function) or "").split())
+
+    @property
+    def needs(self) -> list[str]:
+        roles = dict.fromkeys(SIGNALS[signal][1] for signal in self.signals)
+        return [
+            access.NAMES[self.reads],
+            *["samples"] * bool(self.samples),
+            *("a further pass" if role == "generator" else f"helpers.{role}" for role in roles),
+            *["other questions"] * bool(self.fit),
+        ]
 
     def bind(self, options: Mapping[str, Any]) -> Bound:
         """The detector with those of `options` that it has, checked against their annotations."""
@@ -72,6 +88,12 @@ class Method:
         def score(generation: Generation, given: Mapping[str, Any]) -> float:
             if not generation.greedy.text or len(generation.scored_samples) < self.samples:
                 return float("nan")
+            if generation.access < self.reads:
+                raise UserError(
+                    f"{self.title} needs {access.NAMES[self.reads]}, which the endpoint did not "
+                    f"give for '{generation.id}'. Leave it out. If the server has since changed, "
+                    "give the model a new `revision` to request its answers again."
+                )
             return float(self.function(generation, **{n: given[n] for n in inputs}, **checked))
 
         return score

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from secondguess.access import LOGPROBS, TEXT, TOP_LOGPROBS
 from secondguess.detectors.probability import sample_logprobs
 from secondguess.detectors.registry import register
 from secondguess.records import (
@@ -20,7 +21,7 @@ SAR_PAPER = "Duan et al., 2024"
 _BY_POSITION = "A token is removed at its position, not wherever its text occurs."
 
 
-@register("se", "SE", "Kuhn et al., 2023, in the tutorial's form", samples=2)
+@register("se", "SE", "Kuhn et al., 2023, in the tutorial's form", samples=2, reads=LOGPROBS)
 def semantic_entropy(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -33,7 +34,7 @@ def semantic_entropy(
     return float(-np.mean([np.logaddexp.reduce(sequences[member_of == c]) for c in member_of]))
 
 
-@register("se-distinct", "SE (distinct)", "ours", samples=2)
+@register("se-distinct", "SE (distinct)", "ours", samples=2, reads=LOGPROBS)
 def semantic_entropy_distinct(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -52,7 +53,7 @@ def _cluster_shares(generation: Generation, clusters: Clusters, weights: Floats 
     return shares
 
 
-@register("se-normalised", "SE (normalised)", "Farquhar et al., 2024", samples=2)
+@register("se-normalised", "SE (normalised)", "Farquhar et al., 2024", samples=2, reads=LOGPROBS)
 def semantic_entropy_normalised(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -62,14 +63,14 @@ def semantic_entropy_normalised(
     return float(shares @ np.log(1 / shares))
 
 
-@register("se-discrete", "SE (discrete)", "Farquhar et al., 2024", samples=2)
+@register("se-discrete", "SE (discrete)", "Farquhar et al., 2024", samples=2, reads=TEXT)
 def semantic_entropy_discrete(generation: Generation, clusters: Clusters) -> float:
     """The entropy of the clusters' shares of the samples."""
     shares = _cluster_shares(generation, clusters, None)
     return float(shares @ np.log(1 / shares))
 
 
-@register("label-prob", "LabelProb", "Tian et al., 2023", samples=2)
+@register("label-prob", "LabelProb", "Tian et al., 2023", samples=2, reads=TEXT)
 def label_prob(generation: Generation, clusters: Clusters) -> float:
     """1 - the largest cluster's share of the samples."""
     return float(1 - _cluster_shares(generation, clusters, None).max())
@@ -88,7 +89,7 @@ def _sentence_sar(generation: Generation, similarity: Similarity, log_u: Floats)
         return float(-np.logaddexp.reduce(np.log(weights) + log_u, axis=1).mean())
 
 
-@register("token-sar", "TokenSAR", SAR_PAPER, deviation=_BY_POSITION)
+@register("token-sar", "TokenSAR", SAR_PAPER, deviation=_BY_POSITION, reads=LOGPROBS)
 def token_sar(generation: Generation, own_relevance: Relevance) -> float:
     """Minus the answer's mean token log-probability, weighted by each token's relevance.
 
@@ -97,7 +98,7 @@ def token_sar(generation: Generation, own_relevance: Relevance) -> float:
     return _token_sar(generation.greedy.logprobs, own_relevance.of_answer[0])
 
 
-@register("sentence-sar", "SentenceSAR", SAR_PAPER, samples=2)
+@register("sentence-sar", "SentenceSAR", SAR_PAPER, samples=2, reads=LOGPROBS)
 def sentence_sar(
     generation: Generation, similarity: Similarity, *, include_eos: bool = False
 ) -> float:
@@ -108,7 +109,7 @@ def sentence_sar(
     return _sentence_sar(generation, similarity, sample_logprobs(generation, include_eos))
 
 
-@register("sar", "SAR", SAR_PAPER, samples=2, deviation=_BY_POSITION)
+@register("sar", "SAR", SAR_PAPER, samples=2, deviation=_BY_POSITION, reads=LOGPROBS)
 def sar(generation: Generation, similarity: Similarity, relevance: Relevance) -> float:
     """`sentence-sar`, with exp(-`token-sar`) of a sample in place of its probability."""
     answers, samples = generation.answers, generation.scored_samples
@@ -121,6 +122,7 @@ def sar(generation: Generation, similarity: Similarity, relevance: Relevance) ->
     "CCP",
     "Fadeeva et al., 2024",
     deviation="It compares tokens, not words, as in the tutorial.",
+    reads=TOP_LOGPROBS,
 )
 def ccp(generation: Generation, alternatives: Alternatives) -> float:
     """Minus the sum over tokens of log(entailing mass / entailing and contradicting mass).

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt
 
+from secondguess.access import TEXT
 from secondguess.detectors.registry import register
 from secondguess.errors import UserError
 from secondguess.records import Embeddings, Floats, Generation, Gram, Inspection
@@ -101,7 +102,14 @@ def aic_printed(
     return float(1 - (eigenvalues.max() + ALPHA) / (eigenvalues.sum() + gram.width * ALPHA))
 
 
-@register("aic-blackbox", "AIC (black-box)", AIC_PAPER, samples=2, deviation="The scaling is ours.")
+@register(
+    "aic-blackbox",
+    "AIC (black-box)",
+    AIC_PAPER,
+    samples=2,
+    deviation="The scaling is ours.",
+    reads=TEXT,
+)
 def aic_blackbox(generation: Generation, embeddings: Embeddings) -> float:
     """1 - AIC of the samples' sentence embeddings, each scaled to unit variance.
 

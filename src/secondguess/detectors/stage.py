@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from secondguess import store
-from secondguess.detectors.catalog import SWEPT_DETECTORS, find
-from secondguess.detectors.line import fit_line
+from secondguess.detectors.catalog import SWEPT_DETECTORS, find, scorer_of
+from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
 from secondguess.folds import FOLDS, folds_of
 from secondguess.jobspec import DetectorSpec, ScoringSpec, Stored, SweepSpec
@@ -42,6 +42,25 @@ def _features(fit: Fit, stored: Stored, samples: int) -> list[tuple[str, Any]]:
     ]
 
 
+def _trained(fit: Fit, runs: Sequence[Stored], samples: int, spared: Collection[str] = ()) -> Any:
+    features = (_features(fit, stored, samples) for stored in runs)
+    return fit.train(
+        [[f for asked, f in found if f is not None and asked not in spared] for found in features]
+    )
+
+
+def learn(spec: ScoringSpec, detector: DetectorSpec) -> tuple[dict[str, Any], Line | None]:
+    """What a detector learns from all of a run's questions, for scoring new ones."""
+    scorer, given, line = scorer_of(detector), {}, None
+    if fit := scorer.method.fit:
+        given["fitted"] = _trained(fit, [spec.stored], spec.samples)
+        given["background"] = _trained(fit, detector.background, spec.samples)
+    if scorer.detrended:
+        _, lengths, _, [scores] = _raw_scores(spec.model_copy(update={"detectors": {"": detector}}))
+        line = fit_line(lengths, scores)
+    return given, line
+
+
 def _fitted(spec: ScoringSpec) -> Callable[[DetectorSpec], list[dict[str, Any]]]:
     """Gives what a detector has learnt for each fold, from all but that fold's questions."""
 
@@ -57,14 +76,11 @@ def _fitted(spec: ScoringSpec) -> Callable[[DetectorSpec], list[dict[str, Any]]]
         ]
 
     def fitted(detector: DetectorSpec) -> list[dict[str, Any]]:
-        fit = find(detector.method).method.fit
+        fit = scorer_of(detector).method.fit
         if fit is None:
             return [{}] * FOLDS
         scored, trained = own(fit)
-        others = (_features(fit, stored, spec.samples) for stored in detector.background)
-        background = fit.train(
-            [[f for asked, f in found if f is not None and asked not in scored] for found in others]
-        )
+        background = _trained(fit, detector.background, spec.samples, scored)
         return [{"fitted": one, "background": background} for one in trained]
 
     return fitted
@@ -78,13 +94,12 @@ def _detrended(scores: Floats, lengths: Floats, folds: Ints) -> Floats:
     return residuals.round(10)  # what a line fits exactly must tie
 
 
-def score_stored(spec: ScoringSpec) -> pa.Table:
-    """Columns: id, and one for each detector."""
+def _raw_scores(spec: ScoringSpec) -> tuple[list[str], Floats, Ints, Floats]:
+    """The ids, lengths and folds, and the scores before LINE: (detectors, questions)."""
     detectors, stored = spec.detectors.values(), spec.stored
-    bound = [find(detector.method).bind(detector.options) for detector in detectors]
+    bound = [scorer_of(detector).bind(detector.options) for detector in detectors]
     learnt = [*map(_fitted(spec), detectors)]
-    asked = (store.read_table(shard, ["question"])["question"] for shard in stored.shards)
-    folds = folds_of([text for column in asked for text in column.to_pylist()][: stored.limit])
+    folds = folds_of(store.read_column(stored.shards, "question")[: stored.limit])
 
     ids, lengths, rows = [], [], []
     items = read_items(stored, spec.samples, stored.signals)
@@ -93,12 +108,17 @@ def score_stored(spec: ScoringSpec) -> pa.Table:
         lengths.append(len(generation.greedy.tokens))
         given = ({**signals, **by_fold[fold]} for by_fold in learnt)
         rows.append([score(generation, g) for score, g in zip(bound, given, strict=True)])
+    return ids, np.array(lengths, dtype=np.float64), folds, np.array(rows).T
 
-    columns = {"id": ids}
-    for (name, detector), scores in zip(spec.detectors.items(), np.array(rows).T, strict=True):
-        if find(detector.method).detrended:
-            scores = _detrended(scores, np.array(lengths, dtype=np.float64), folds)
-        columns[name] = _rounded(scores.tolist())
+
+def score_stored(spec: ScoringSpec) -> pa.Table:
+    """Columns: id, and one for each detector."""
+    ids, lengths, folds, raw = _raw_scores(spec)
+    columns: dict[str, Any] = {"id": ids}
+    for (name, detector), scores in zip(spec.detectors.items(), raw, strict=True):
+        if scorer_of(detector).detrended:
+            scores = _detrended(scores, lengths, folds)
+        columns[name] = [*map(rounded, scores.tolist())]
     return pa.table(columns)
 
 
@@ -120,10 +140,10 @@ def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
                 rows.append((float(setting), drawn.id, name, scorer(name, setting)(generation, {})))
     settings, ids, names, scores = zip(*rows, strict=True)
     # float32 halves a committed file that has a score for every layer.
-    narrow = _rounded(scores).cast(pa.float32())
+    narrow = pa.array(np.array([*map(rounded, scores)], dtype=np.float32))
     return pa.table({"setting": settings, "id": ids, "detector": names, "score": narrow})
 
 
-def _rounded(scores: Sequence[float]) -> pa.Array:
+def rounded(score: float) -> float:
     """To 12 digits, so that scores that are equal in exact arithmetic tie on every machine."""
-    return pa.array(np.array([float(f"{score:.12g}") for score in scores]))
+    return float(f"{score:.12g}")

@@ -90,20 +90,25 @@ class Cell:
 
 
 def read_cells(outline: Outline, scores: store.File, labels: store.File) -> list[Cell]:
+    """Those that have labels."""
     return list(line_up(outline, store.read_frame(scores), store.read_frame(labels)))
 
 
 def line_up(outline: Outline, scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[Cell]:
+    """A cell holds the questions that have all of its dataset's labels."""
     labels_of = dict(iter(labels.groupby(["model", "dataset"])))
     bootstrap = cache(lambda count, dataset: Bootstrap(count, outline.seed, dataset))
     for key, rows in scores.groupby(["model", "dataset"], sort=False):
         model, dataset = map(str, key)
-        wide = rows.pivot(index="id", columns="detector", values="score")
         names = [label.name for label in outline.labels_of(dataset)]
+        if not names:
+            continue
         quality, wrong = (
-            labels_of[key].pivot(index="id", columns="label", values=name).loc[wide.index, names]
+            labels_of[key].pivot(index="id", columns="label", values=name)[names].dropna()
             for name in ("quality", "wrong")
         )
+        wide = rows.pivot(index="id", columns="detector", values="score").loc[quality.index]
+        wrong = wrong.astype(bool)
         subsets = {}
         for name in (detector.name for detector in outline.detectors if detector.limit):
             scored = wide.index.isin(rows["id"][rows["detector"] == name])

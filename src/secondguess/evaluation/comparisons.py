@@ -9,6 +9,8 @@ from secondguess.evaluation.bootstrap import Estimate, holm, mean, tied_with_bes
 from secondguess.evaluation.cells import LOWER_IS_BETTER, METRICS, Cell
 from secondguess.outline import Outline
 
+_METRICS = "model dataset detector label metric value low high n n_wrong n_undefined tied_with_best"
+_MEANS = ["detector", "value", "low", "high", "tied_with_best", "metric"]
 _COMPARISONS = (
     "model dataset label metric detector baseline difference low high p_value p_raw family"
 )
@@ -48,7 +50,7 @@ def metrics_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
         for metric, cell in product(METRICS, found)
         for label in cell.labels
         for row in _metric_rows(outline, metric, cell, label)
-    )
+    ).reindex(columns=_METRICS.split())
 
 
 def _families(outline: Outline) -> dict[str, list[tuple[str, str]]]:
@@ -104,7 +106,7 @@ def ranking_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
         )
         frame = frame[frame["detector"].isin(ranked)]
         frames.append(frame.sort_values("value", ascending=False, kind="stable"))
-    return pd.concat(frames)
+    return pd.concat(frames or [pd.DataFrame(columns=["model", *_MEANS])])
 
 
 def task_metrics_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
@@ -121,5 +123,5 @@ def task_metrics_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
         {"model": model, "task": task} | row
         for metric in METRICS
         for (model, task), own in wanted.items()
-        for row in _means(outline, metric, own)
-    )
+        for row in (_means(outline, metric, own) if own else [])
+    ).reindex(columns=["model", "task", *_MEANS])

@@ -83,9 +83,9 @@ def gain_shrinks(outline: Outline, aurocs: Aurocs, parameters: Mapping[str, int]
         "contradicted if above.",
     )
     coupled = [d.name for d in outline.ranked if d.base]
-    if not coupled or len(set(parameters.values())) < 2:
+    by_size = sorted(filter(parameters.__getitem__, outline.models), key=parameters.__getitem__)
+    if not coupled or len({parameters[model] for model in by_size}) < 2:
         return claim
-    by_size = sorted(outline.models, key=parameters.__getitem__)
     # Only cells that are defined for every model, so that the models face the same questions.
     thin = {place[1:] for place, cell in aurocs.items() if not cell[coupled[0]].testable}
     thin |= {p[1:] for p in aurocs for model in by_size if (model, *p[1:]) not in aurocs}

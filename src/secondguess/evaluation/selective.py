@@ -1,6 +1,7 @@
 """Answer only below a threshold, chosen so that the kept answers' error rate is guaranteed."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,12 @@ def guaranteed_threshold(wrong: Bools, score: Floats, error: float, confidence: 
     return math.nan
 
 
+def held_out(ids: Iterable[str]) -> Bools:
+    """The half of the questions that does not choose the threshold."""
+    test: Bools = folds_of(ids, 2) == 1
+    return test
+
+
 def _share(count: int, total: int) -> tuple[float, float, float]:
     """With Clopper and Pearson's 95% interval."""
     if not total:
@@ -44,7 +51,7 @@ def selective_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
     for whole in found:
         for detector in outline.detectors:
             cell = whole.scored_by(detector.name)
-            score, test = cell.score(detector.name), folds_of(cell.scores.index, 2) == 1
+            score, test = cell.score(detector.name), held_out(cell.scores.index)
             for label in cell.labels:
                 wrong = cell.wrong[label].to_numpy(bool)
                 for target in outline.errors:

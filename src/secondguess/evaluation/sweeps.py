@@ -15,8 +15,10 @@ def _swept_cell(outline: Outline, found: list[Cell]) -> Cell:
 
 
 def curves(outline: Outline, found: list[Cell], sweeps: pd.DataFrame) -> Curves:
-    cell = _swept_cell(outline, found)
     result: Curves = {}
+    if sweeps.empty:
+        return result
+    cell = _swept_cell(outline, found)
     for (axis, setting, detector), rows in sweeps.groupby(
         ["axis", "setting", "detector"], sort=False
     ):
@@ -29,6 +31,8 @@ def curves(outline: Outline, found: list[Cell], sweeps: pd.DataFrame) -> Curves:
 
 
 def sweep_metrics_frame(outline: Outline, found: list[Cell], sweeps: pd.DataFrame) -> pd.DataFrame:
+    if not found:
+        return pd.DataFrame(columns=_COLUMNS.split())
     cell = _swept_cell(outline, found)
     points = []
     wrong_counts = sweeps.groupby(["axis", "setting", "detector"])["wrong"].sum().to_dict()

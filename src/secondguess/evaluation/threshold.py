@@ -25,9 +25,9 @@ def knee(score: Floats) -> float:
     return float(values[np.abs(y - x).argmax()])
 
 
-def thresholds_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+def thresholds_frame(outline: Outline, found: list[Cell], scores: pd.DataFrame) -> pd.DataFrame:
     """An answer is flagged if its score is above the threshold or undefined, and otherwise kept."""
-    rows = []
+    rows: list[dict[str, object]] = []
     for whole in found:
         for detector in outline.detectors:
             cell = whole.scored_by(detector.name)
@@ -45,4 +45,14 @@ def thresholds_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
                     | {"coverage": 1 - flagged.mean(), "false_alarms": flagged[~wrong].mean()}
                     | {"share_wrong": wrong.mean()}
                 )
-    return pd.DataFrame(rows)
+    for model, dataset in outline.unlabelled:
+        own = scores[(scores["model"] == model) & (scores["dataset"] == dataset)]
+        for name, group in own.groupby("detector", sort=False)["score"]:
+            threshold = knee(group.to_numpy())
+            kept = math.nan if math.isnan(threshold) else (group <= threshold).mean()
+            place = {"model": model, "dataset": dataset, "detector": name}
+            rows.append(place | {"threshold": threshold, "coverage": kept})
+    columns = (
+        "model dataset detector label threshold precision recall coverage false_alarms share_wrong"
+    )
+    return pd.DataFrame(rows, columns=columns.split())

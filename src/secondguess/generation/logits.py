@@ -8,9 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from secondguess.records import Floats, Ints, Steps
+from secondguess.records import TOP_TOKENS, Floats, Ints, Steps
 
-TOP_TOKENS = 10
 LIKELY = 0.01  # Focus's cut-off; at most 100 tokens reach it
 
 
@@ -87,17 +86,17 @@ class Step:
 
 
 def reduce_greedy(logits: Tensor, chosen: Tensor) -> list[Step]:
-    """Summarise the raw distributions (B, V) of the rows that hold a greedy answer."""
+    """Summarise the raw distributions (B, V) of the rows that hold the scored answer."""
     logsumexp = logits.logsumexp(1)
     logprobs = logits - logsumexp[:, None]
     entropy = -(logprobs.exp() * logprobs).nansum(1)
     root_mass = (logprobs / 4).exp().sum(1) / (logprobs / 2).exp().sum(1).sqrt()
 
-    # A drop above 0.005 cannot start below rank 200. The chosen token goes first among its ties.
+    # A drop above 0.005 cannot start below rank 200. The chosen token goes first.
     ranked = logprobs.scatter(1, chosen[:, None], 1.0)
     tokens = ranked.topk(min(201, logits.shape[1])).indices
     top = logprobs.gather(1, tokens)
-    p = top.exp()
+    p = top.exp().sort(descending=True).values  # a given answer's token need not be the likeliest
     drop = p[:, :-1] - p[:, 1:]
     steep = (drop > 0.005) & (drop > 0.3 * p[:, :-1])
     last_steep = (steep * torch.arange(steep.shape[1], device=p.device)).amax(1, keepdim=True)

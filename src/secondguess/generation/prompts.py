@@ -20,11 +20,7 @@ class Prompter:
         self.tokenizer = tokenizer
         self.wording = wording
         self.is_chat = tokenizer.chat_template is not None
-        self._examples = [
-            turn
-            for example in wording.examples[:examples]
-            for turn in (self._asking(example.question, example.context), example.answer)
-        ]
+        self._examples = examples
         self._frames: dict[int, list[str]] = {}
         markers = [token for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._markers = re.compile(f"(?={'|'.join(map(re.escape, markers)) or '(?!)'})")
@@ -41,23 +37,35 @@ class Prompter:
         self, question: str, context: str = "", *, later: Sequence[str] = (), reply: str = ""
     ) -> list[int]:
         """`later` holds an answer and the user's next turn. `reply` starts the model's own turn."""
-        turns = [*self._examples, self._asking(question, context), *later]
+        turns = [*self.wording.turns(self._examples, question, context), *later]
         contents = [self.wording.instruction, *turns]
         text, cuts = "", []
         for place, piece in enumerate(self._frame(len(turns))):
             if place % 2:
                 piece = contents[int(piece)]
-                # Cutting through `<|im_end|>` in a turn makes the tokenizer read it as text.
-                cuts += [len(text) + found.start() + 1 for found in self._markers.finditer(piece)]
+                cuts += self._cuts(piece, len(text))
             text += piece
         if reply:
-            text += "</think>\n\n" * self.opens_reasoning + " " * (not self.is_chat) + reply
+            text += self._before_reply + reply
+        return [*self._start, *self._tokens(text, cuts)]
+
+    def encode_answer(self, answer: str) -> list[int]:
+        """The tokens that follow a prompt if the model gives this answer."""
+        before = self._before_reply * bool(answer)
+        return self._tokens(before + answer, self._cuts(answer, len(before)))
+
+    @property
+    def _before_reply(self) -> str:
+        return "</think>\n\n" * self.opens_reasoning + " " * (not self.is_chat)
+
+    def _cuts(self, turn: str, start: int) -> list[int]:
+        """Cutting through `<|im_end|>` in a turn makes the tokenizer read it as text."""
+        return [start + found.start() + 1 for found in self._markers.finditer(turn)]
+
+    def _tokens(self, text: str, cuts: list[int]) -> list[int]:
         pieces = [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
         encoded = self.tokenizer(pieces, add_special_tokens=False)["input_ids"]
-        return [*self._start, *(token for piece in encoded for token in piece)]
-
-    def _asking(self, question: str, context: str) -> str:
-        return self.wording.template.format(question=question, context=context).strip()
+        return [token for piece in encoded for token in piece]
 
     def _frame(self, turns: int) -> list[str]:
         """The text around the turns, alternating with their numbers. The instruction is turn 0."""

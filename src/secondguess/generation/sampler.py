@@ -1,7 +1,9 @@
 """From questions to generations, with a loaded model and tokenizer."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,9 +11,13 @@ from secondguess.errors import UserError
 from secondguess.generation.answers import to_answer
 from secondguess.generation.logits import Decoding, stack_steps
 from secondguess.generation.prompts import Prompter
-from secondguess.generation.tree import TreeSampler
-from secondguess.records import Generation, Question
+from secondguess.generation.texts import given_texts
+from secondguess.generation.tree import Given, TreeSampler
+from secondguess.records import Answer, Generation, Question
 from secondguess.wording import QA, Wording
+
+if TYPE_CHECKING:  # the GPU benchmark runs this module without Pydantic
+    from secondguess.jobspec import GenerationSpec
 
 
 def stop_tokens(model: Any, prompter: Prompter) -> set[int]:
@@ -27,6 +33,44 @@ def stop_tokens(model: Any, prompter: Prompter) -> set[int]:
     return stops
 
 
+def _given(prompter: Prompter, question: Question, samples: int) -> Given | None:
+    if question.answer is None:
+        return None
+    answer, *others = map(prompter.encode_answer, given_texts(question, samples))
+    return Given(answer, None if question.samples is None else others)
+
+
+def check_context(
+    config: Any, prompter: Prompter, questions: Sequence[Question], samples: int, new_tokens: int
+) -> None:
+    context = getattr(config.get_text_config(), "max_position_embeddings", None) or math.inf
+    frame, faults = len(prompter.encode("", "")), []
+    for question in questions:
+        texts = [question.text, question.context, *given_texts(question, samples)]
+        # A token holds a byte at least, and a template may repeat a text.
+        if frame + 4 * len("".join(texts).encode()) + new_tokens <= context:
+            continue
+        given = _given(prompter, question, samples)
+        longest = max(map(len, [given.answer, *(given.samples or [])])) if given else 0
+        answer = max(longest, new_tokens * (question.samples is None))
+        prompt = len(prompter.encode(question.text, question.context))
+        faults += [(question.id, prompt, answer)] * (prompt + answer > context)
+    if faults:
+        (first, prompt, answer), *others = faults
+        more = f" So do {len(others)} more: {', '.join(id_ for id_, *_ in others[:20])}."
+        raise UserError(
+            f"Question '{first}' makes a prompt of {prompt} tokens. With {answer} for the answer, "
+            f"that exceeds the model's context of {context}.{more * bool(others)} Shorten it, or "
+            "lower `max_new_tokens` or `prompt.examples`."
+        )
+
+
+def _as_typed(answer: Answer, text: str) -> Answer:
+    """A tokenizer may not give back every character, and labels must see the answer itself."""
+    text *= bool(len(answer.tokens))
+    return replace(answer, text=text, spans=answer.spans.clip(0, len(text)), truncated=False)
+
+
 def generate(
     model: Any,
     tokenizer: Any,
@@ -40,26 +84,21 @@ def generate(
 ) -> Iterator[tuple[int, Generation]]:
     """Yield each question's index and generation, in the order in which they finish."""
     prompter = Prompter(tokenizer, examples, wording)
+    check_context(model.config, prompter, questions, decoding.samples, decoding.max_new_tokens)
     prompts = [prompter.encode(question.text, question.context) for question in questions]
-    config = model.config.get_text_config()
-    context = getattr(config, "max_position_embeddings", None)
-    for question, prompt in zip(questions, prompts, strict=True):
-        if context and len(prompt) + decoding.max_new_tokens > context:
-            raise UserError(
-                f"Question '{question.id}' makes a prompt of {len(prompt)} tokens. With "
-                f"{decoding.max_new_tokens} new ones, that exceeds the model's context of "
-                f"{context}. Shorten it, or lower `max_new_tokens` or `prompt.examples`."
-            )
+    found = (_given(prompter, question, decoding.samples) for question in questions)
+    given = {index: answers for index, answers in enumerate(found) if answers}
 
     sampler = TreeSampler(model, decoding, stop_tokens(model, prompter), batch_size, progress)
-    for tree in sampler.grow(prompts, [question.id for question in questions]):
-        answers = [
-            to_answer(tokenizer, leaf, reasoning_opened=prompter.opens_reasoning)
-            for leaf in tree.leaves
-        ]
-        answer_of = np.empty(decoding.samples + 1, dtype=np.int32)
+    for tree in sampler.grow(prompts, [question.id for question in questions], given):
+        texts = given_texts(questions[tree.index], decoding.samples)
+        answers = []
+        answer_of = np.empty(sum(len(leaf.members) for leaf in tree.leaves), dtype=np.int32)
         for index, leaf in enumerate(tree.leaves):
             answer_of[leaf.members] = index
+            answers.append(to_answer(tokenizer, leaf, reasoning_opened=prompter.opens_reasoning))
+            if leaf.members[0] < len(texts):
+                answers[-1] = _as_typed(answers[-1], texts[leaf.members[0]])
         generation = Generation(
             id=questions[tree.index].id,
             question=questions[tree.index].text,
@@ -69,7 +108,30 @@ def generate(
             steps=stack_steps(tree.greedy_steps[len(answers[0].reasoning) :]),
             last_states=tree.last_states,
             predicting_states=tree.predicting_states,
-            vocabulary=config.vocab_size,
+            vocabulary=model.config.get_text_config().vocab_size,
             context=questions[tree.index].context,
         )
         yield tree.index, generation
+
+
+def generate_by(
+    spec: "GenerationSpec",
+    model: Any,
+    tokenizer: Any,
+    questions: Sequence[Question],
+    progress: Callable[[float], object] = lambda questions: None,
+) -> list[Generation]:
+    """With a study's settings, and in the questions' order."""
+    found = dict(
+        generate(
+            model,
+            tokenizer,
+            questions,
+            Decoding(**spec.sampling.model_dump(), seed=spec.seed),
+            examples=spec.prompt.examples,
+            wording=spec.wording,
+            batch_size=spec.model.batch_size,
+            progress=progress,
+        )
+    )
+    return [found[index] for index in range(len(questions))]

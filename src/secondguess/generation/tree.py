@@ -3,10 +3,11 @@
 A row carries the members that are on it: 0 is the greedy answer and 1..N are the samples. Each
 member picks its own next token from the row's distribution. Members that picked the same token
 stay together and the others fork, so the samples are distributed exactly as independent ones.
+A member whose answer is given picks that answer's tokens, which is teacher forcing.
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,15 @@ from secondguess.models.hardware import in_batches
 from secondguess.records import Floats, Gram
 
 GREEDY = 0
+_END = -1  # the pick of a member whose answer is cut off
+
+
+@dataclass(frozen=True)
+class Given:
+    """A prompt's answers that exist already. Without `samples`, they are drawn."""
+
+    answer: list[int]
+    samples: list[list[int]] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,8 @@ class _Growing:
     index: int
     prompt: Sequence[int]
     uniforms: Floats
+    members: int
+    given: list[list[int]]  # the first members' tokens
     leaves: list[tuple[Leaf, Tensor]] = field(default_factory=list)  # with (2, L + 1, d) states
     greedy_steps: list[Step] = field(default_factory=list)
 
@@ -92,7 +104,12 @@ class TreeSampler:
         # keys gathered for it. A processor is fastest while its activations stay in cache.
         self.pass_tokens, self.pass_slots = (4096, 2**18) if self.on_gpu else (384, 2**14)
 
-    def grow(self, prompts: Sequence[Sequence[int]], ids: Sequence[str]) -> Iterator[Tree]:
+    def grow(
+        self,
+        prompts: Sequence[Sequence[int]],
+        ids: Sequence[str],
+        given: Mapping[int, Given] | None = None,
+    ) -> Iterator[Tree]:
         """Yield a tree per prompt, longest prompt first. `ids` key the random numbers."""
         if not prompts:
             return
@@ -104,7 +121,7 @@ class TreeSampler:
                 pool.prefix = pool.used
 
         def run(batch: Sequence[int]) -> list[Tree]:
-            trees = [_Growing(i, prompts[i], self.decoding.uniforms(ids[i])) for i in batch]
+            trees = [self._seedling(i, prompts[i], ids[i], (given or {}).get(i)) for i in batch]
             with torch.inference_mode(), tree_attention(self.model):
                 pool.rewind()
                 self._grow_batch(pool, trees)
@@ -113,6 +130,13 @@ class TreeSampler:
         order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
         size = self.batch_size or self._fitting_batch([len(p) - pool.prefix for p in prompts])
         yield from in_batches(order, size, run)
+
+    def _seedling(
+        self, index: int, prompt: Sequence[int], id_: str, given: Given | None
+    ) -> _Growing:
+        forced = [given.answer, *(given.samples or [])] if given else []
+        drawn = self.decoding.samples if given is None or given.samples is None else len(forced) - 1
+        return _Growing(index, prompt, self.decoding.uniforms(id_), drawn + 1, forced)
 
     def _fitting_batch(self, lengths: list[int]) -> int:
         config = self.model.config.get_text_config()
@@ -127,9 +151,10 @@ class TreeSampler:
         return -(-len(lengths) // -(-len(lengths) // largest))  # batches of even size
 
     def _grow_batch(self, pool: Pool, trees: list[_Growing]) -> None:
-        members = list(range(self.decoding.samples + 1))
         rows = [
-            _Row(tree, members, self._read_prompt(pool, tree.prompt), [], [], [], None)
+            _Row(
+                tree, [*range(tree.members)], self._read_prompt(pool, tree.prompt), [], [], [], None
+            )
             for tree in trees
         ]
         while rows:
@@ -164,8 +189,6 @@ class TreeSampler:
         del done  # it holds every token's states
         if not rows[0].tokens:
             self.progress(len(rows) / 2)
-        # A cut-off answer comes here once more, as its last token's state exists only now.
-        cut_off = len(rows[0].tokens) == self.decoding.max_new_tokens
         block = len(rows) if self.on_gpu else 16
         picks = [
             pick
@@ -175,17 +198,17 @@ class TreeSampler:
         for row, path, state, (tokens, logprobs, largest) in zip(
             rows, paths, states.unbind(), picks, strict=True
         ):
-            forks: dict[int | None, list[int]] = {}
+            forks: dict[tuple[int, bool], list[int]] = {}
             for member in row.members:
-                forks.setdefault(None if cut_off else tokens[member], []).append(member)
-            for token, members in forks.items():
+                forks.setdefault(self._move(row, member, tokens[member]), []).append(member)
+            for (token, ends), members in forks.items():
                 logprob = logprobs[members[0]]
-                if token is None or token in self.stop_tokens:
-                    stop = (token, None if token is None else logprob)
+                if ends:
+                    stop = (None, None) if token == _END else (token, logprob)
                     leaf = Leaf(members, row.tokens, row.logprobs, row.largest_processed, *stop)
                     earlier = state if row.previous_state is None else row.previous_state
                     row.tree.leaves.append((leaf, torch.stack([state, earlier])))
-                    self.progress(len(members) / (self.decoding.samples + 1) / 2)
+                    self.progress(len(members) / row.tree.members / 2)
                     continue
                 yield _Row(
                     row.tree,
@@ -196,6 +219,25 @@ class TreeSampler:
                     [*row.largest_processed, largest],
                     state,
                 )
+
+    def _move(self, row: _Row, member: int, token: int) -> tuple[int, bool]:
+        """A member's token, and whether its answer ends there. A given one is read whole."""
+        if member < len(row.tree.given):
+            ends = len(row.tokens) == len(row.tree.given[member])
+            return _END if ends and not self.stop_tokens else token, ends
+        # A cut-off answer comes here once more, as its last token's state exists only now.
+        if len(row.tokens) == self.decoding.max_new_tokens:
+            return _END, True
+        return token, token in self.stop_tokens
+
+    def _force(self, rows: list[_Row], logits: Tensor, tokens: Tensor) -> Tensor:
+        """Put in the given answers' tokens. After the last comes the likeliest stop token."""
+        stops = torch.as_tensor(sorted(self.stop_tokens) or [0], device=logits.device)
+        picked, stop = tokens.tolist(), stops[logits[:, stops].argmax(1)].tolist()
+        for row, own, end in zip(rows, picked, stop, strict=True):
+            step = len(row.tokens)
+            own[: len(row.tree.given)] = [t[step] if step < len(t) else end for t in row.tree.given]
+        return torch.as_tensor(picked, device=logits.device)
 
     def _pick(
         self, rows: list[_Row], logits: Tensor
@@ -208,14 +250,16 @@ class TreeSampler:
         candidates, probabilities = sampling_distribution(
             logits, torch.as_tensor(seen, device=device), self.decoding
         )
-        best = logits.argmax(1)
         sampled = draw(candidates, probabilities, torch.as_tensor(uniforms, device=device))
-        tokens = torch.cat([best[:, None], sampled], 1)
+        tokens = torch.cat([logits.argmax(1, keepdim=True), sampled], 1)
+        if any(row.tree.given for row in rows):
+            tokens = self._force(rows, logits, tokens)
         logprobs = logits.log_softmax(1).gather(1, tokens)
 
         greedy = [i for i, row in enumerate(rows) if row.members[0] == GREEDY]
         if greedy:
-            for i, reduced in zip(greedy, reduce_greedy(logits[greedy], best[greedy]), strict=True):
+            steps = reduce_greedy(logits[greedy], tokens[greedy, GREEDY])
+            for i, reduced in zip(greedy, steps, strict=True):
                 rows[i].tree.greedy_steps.append(reduced)
         largest = probabilities.amax(1).log()
         return zip(tokens.tolist(), logprobs.tolist(), largest.tolist(), strict=True)

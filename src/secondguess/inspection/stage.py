@@ -1,6 +1,7 @@
 """One shard of a signal that the answering model computes itself."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from secondguess.jobspec import SignalSpec
 from secondguess.records import Generation, Origin, Signal
@@ -20,19 +21,24 @@ def _compute(
     # Imported here: a shard whose rows are all finished needs no torch.
     from transformers import AutoModelForCausalLM
 
-    from secondguess.generation.prompts import Prompter
-    from secondguess.inspection import asking, internals
     from secondguess.models.loading import Stopwatch, load_model, load_tokenizer
 
     model = load_model(AutoModelForCausalLM, spec.generator, revision)
-    prompter = Prompter(load_tokenizer(spec.generator, revision), spec.examples, spec.wording)
+    tokenizer = load_tokenizer(spec.generator, revision)
     stopwatch = Stopwatch(model, revision)
-    found: Sequence[Signal]
-    match spec.signal:
-        case "inspection":
-            found = internals.inspect(model, generations)
-        case "verdict":
-            found = asking.verdicts(model, prompter, generations)
-        case "statement":
-            found = asking.statements(model, prompter, generations, spec.generator.batch_size)
+    found = own_signal(spec, model, tokenizer, generations)
     return found, stopwatch.origin(len(found), len(found))
+
+
+def own_signal(
+    spec: SignalSpec, model: Any, tokenizer: Any, generations: Sequence[Generation]
+) -> Sequence[Signal]:
+    from secondguess.generation.prompts import Prompter
+    from secondguess.inspection import asking, internals
+
+    if spec.signal == "inspection":
+        return internals.inspect(model, generations)
+    prompter = Prompter(tokenizer, spec.examples, spec.wording)
+    if spec.signal == "verdict":
+        return asking.verdicts(model, prompter, generations)
+    return asking.statements(model, prompter, generations, spec.generator.batch_size)

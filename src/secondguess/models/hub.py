@@ -19,7 +19,7 @@ from secondguess.jobspec import ModelSpec
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 
-def needed_files(files: list[str]) -> list[str]:
+def needed_files(files: list[str], code: bool = False) -> list[str]:
     """One copy of the weights, with the configs and the tokenizer.
 
     Folders count only if they are a sentence encoder's modules, such as `1_Pooling`. The others
@@ -30,12 +30,14 @@ def needed_files(files: list[str]) -> list[str]:
     def weights(stem: str, suffix: str) -> list[str]:
         return [n for n in near if Path(n).name.startswith(stem) and n.endswith(suffix)]
 
-    small = [name for name in near if name.endswith(_SMALL_FILES)]
+    small = [name for name in near if name.endswith(_SMALL_FILES + (".py",) * code)]
     return small + (weights("model", ".safetensors") or weights("pytorch_model", ".bin"))
 
 
 def download(spec: ModelSpec) -> dict[str, Any]:
     """The record that later jobs find the model by."""
+    if spec.kind != "local":
+        return {"revision": spec.revision or "", "parameters": 0}
     if spec.fingerprint:
         folder, revision = Path(spec.source), spec.fingerprint
     else:
@@ -48,7 +50,9 @@ def _fetch(spec: ModelSpec) -> Path:
     name = spec.source
     try:
         info = HfApi().model_info(name, revision=spec.revision)
-        files = needed_files([file.rfilename for file in info.siblings or []])
+        files = needed_files(
+            [file.rfilename for file in info.siblings or []], spec.trust_remote_code
+        )
         return Path(snapshot_download(name, revision=spec.revision, allow_patterns=files))
     except GatedRepoError:
         raise UserError(

@@ -1,7 +1,8 @@
 """Load downloaded models onto the hardware."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import Any
@@ -18,25 +19,48 @@ from secondguess.models.hub import locate
 from secondguess.models.packing import pack_linear_layers
 from secondguess.records import Floats, Origin
 
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """And then as before, since this may be a user's own program."""
+    logs = transformers.logging
+    verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    if bars:
+        logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(verbosity)
+        if bars:
+            logs.enable_progress_bar()
 
 
 def _from_pretrained(
     load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any
 ) -> Any:
     try:
-        return load(locate(spec, revision), trust_remote_code=False, **options)
+        with _quietly():
+            return load(locate(spec, revision), trust_remote_code=spec.trust_remote_code, **options)
     except torch.OutOfMemoryError:
         raise UserError(
             f"{spec.source} does not fit on {spec.gpus} GPU(s). Raise its `gpus`, or use "
             "`dtype: bfloat16`."
         ) from None
     except (OSError, ValueError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise UserError(
+                f"{spec.source} needs Python code of its own, which could do anything on this "
+                "machine. If you trust it, set `trust_remote_code: true` in its entry of `models`."
+            ) from None
         raise UserError(
             f"Could not load {spec.source}: {first_line(error)}\nCheck that it is the "
             "right kind of model for its place in the study, and that its files are whole."
         ) from None
+
+
+def load_config(spec: ModelSpec, revision: str) -> Any:
+    return _from_pretrained(transformers.AutoConfig.from_pretrained, spec, revision)
 
 
 def load_tokenizer(spec: ModelSpec, revision: str) -> Any:

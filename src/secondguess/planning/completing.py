@@ -1,25 +1,22 @@
 """Fill in the defaults that depend on a study's tasks and on the registry."""
 
 from dataclasses import replace
-from importlib.util import find_spec
 
-from secondguess.config import Dataset, Detector, Label, Prompt, Sampling, Study
+from secondguess.config import Dataset, Label, Prompt, Sampling, Study, Sweeps
 from secondguess.data.builtin import BENCHMARKS, Benchmark
-from secondguess.detectors.catalog import EVERY, find
 from secondguess.errors import UserError
+from secondguess.planning import serving
 from secondguess.wording import LONG_ANSWER_TOKENS, OF_TASK, Task, Wording
-
-TAGGER = "en_core_web_sm"
 
 
 def task_of(dataset: Dataset) -> Task:
-    benchmark = BENCHMARKS.get(dataset.source or dataset.name)
+    benchmark = BENCHMARKS.get(dataset.kind)
     return dataset.task or (benchmark.wording.task if benchmark else "qa")
 
 
 def _benchmark(dataset: Dataset) -> Benchmark | None:
     """A built-in dataset's own wording and length limit go with its own task."""
-    benchmark = BENCHMARKS.get(dataset.source or dataset.name)
+    benchmark = BENCHMARKS.get(dataset.kind)
     return benchmark if benchmark and benchmark.wording.task == task_of(dataset) else None
 
 
@@ -47,9 +44,15 @@ def sampling_of(study: Study, dataset: Dataset) -> Sampling:
 
 
 def labels_of(study: Study, dataset: Dataset) -> list[Label]:
-    task = task_of(dataset)
-    labels = [label for label in study.labels if label.suits(task)]
-    if not labels:
+    """None, if it has neither references nor given labels."""
+    task, referenced = task_of(dataset), dataset.columns.references != []
+    judged = all(model.correct or model.wrong for model in study.models_of(dataset))
+    labels = [
+        label
+        for label in study.labels
+        if label.suits(task) and (judged if label.kind == "given" else referenced)
+    ]
+    if referenced and not labels:
         raise UserError(
             f"labels: none of them is for the task of {dataset.name}, {task}. Add `rouge` or "
             "`chrf`, or list that task in a label's `tasks`."
@@ -57,59 +60,44 @@ def labels_of(study: Study, dataset: Dataset) -> list[Label]:
     return labels
 
 
-def obstacle(study: Study, detector: Detector) -> str | None:
-    """Why the study cannot serve a detector."""
-    scorer = find(detector.kind)
-    if scorer.samples > study.sampling.samples:
-        return f"it needs `sampling.samples` of at least {scorer.samples}."
-    if scorer.method.background == "required":
-        for model, dataset in study.places:
-            if not study.background(detector, model, dataset):
-                return (
-                    f"it needs a background corpus for {dataset.name}: another of the model's "
-                    "`datasets`. Add one."
-                )
-    return None
-
-
-def left_out(study: Study) -> dict[str, str]:
-    """The detectors that `all` passes over, each with the reason."""
-    if all(detector.kind != "all" for detector in study.detectors):
-        return {}
-    listed = {detector.name for detector in study.detectors}
-    reasons = {name: obstacle(study, Detector(name=name)) for name in EVERY}
-    if not study.helpers.tagger and not find_spec(TAGGER):
-        reasons["focus"] = "it needs a tagger. Run `make tagger`, or set `helpers.tagger`."
-    return {name: why for name, why in reasons.items() if why and name not in listed}
+def _labels(study: Study) -> list[Label]:
+    judged = [model for model in study.models if model.correct or model.wrong]
+    listed = any(label.kind == "given" for label in study.labels)
+    by_default = "labels" not in study.model_fields_set
+    if listed and not judged:
+        raise UserError(
+            "labels: `given` reads a column. Name it in a model's `correct` or `wrong`."
+        )
+    for dataset in study.datasets if listed or by_default else []:
+        models = study.models_of(dataset)
+        if 0 < len(others := [m for m in models if m not in judged]) < len(models):
+            raise UserError(
+                f"labels: `given` needs `correct` or `wrong` for every model of {dataset.name}, "
+                f"and {others[0].name} has neither. Add it, or list `labels` without `given`."
+            )
+    if not by_default:
+        return study.labels
+    translates = any(task_of(dataset) == "translation" for dataset in study.datasets)
+    chrf = Label(name="chrf", tasks=["translation"])
+    return [*[Label(name="given")] * bool(judged), *[chrf] * translates, *study.labels]
 
 
 def completed(study: Study) -> Study:
-    """The study with `all` spelt out, and with its tasks' labels and metric."""
+    """The study with its detectors spelt out and checked, and with its labels and metric."""
+    detectors = serving.chosen_detectors(study)
+    for detector in detectors:
+        serving.check(study, detector)
     tasks = {task_of(dataset) for dataset in study.datasets}
-    listed = {detector.name: detector for detector in study.detectors}
-    skipped = left_out(study)
-    detectors: dict[str, Detector] = {}
-    for detector in study.detectors:
-        if detector.kind != "all":
-            detectors[detector.name] = detector
-        elif detector.model_dump(exclude_none=True) != {"name": "all"}:
-            raise UserError(
-                "detectors: `all` takes no options. List a detector again, with its own."
-            )
-        else:
-            detectors |= {n: listed.get(n, Detector(name=n)) for n in EVERY if n not in skipped}
-    if all(detector.limit for detector in detectors.values()):
-        raise UserError("detectors: every one has a `limit`. Move it to the study's own `limit`.")
-    labels = study.labels
-    if "translation" in tasks and "labels" not in study.model_fields_set:
-        labels = [Label(name="chrf", tasks=["translation"]), *labels]
     metric = study.metric or ("auroc" if tasks == {"qa"} else "prr")
-    changes = {"detectors": list(detectors.values()), "labels": labels, "metric": metric}
+    changes = {"detectors": detectors, "labels": _labels(study), "metric": metric}
     return study.model_copy(update=changes)
 
 
 def swept(study: Study) -> tuple[str, str, str]:
-    """The names of the model, the dataset and the label that the sweeps and the figures use."""
+    """The names of the model, the dataset and the label that the sweeps and the figures use.
+
+    The label is empty if that dataset has none.
+    """
     sweeps = study.sweeps
     places = [
         (model, dataset)
@@ -118,9 +106,17 @@ def swept(study: Study) -> tuple[str, str, str]:
     ]
     if not places:
         raise UserError(f"sweeps: {sweeps.model} does not answer {sweeps.dataset}. Change either.")
-    model, dataset = places[0]
+    model, dataset = min(places, key=lambda place: not labels_of(study, place[1]))
     labels = labels_of(study, dataset)
+    if not labels and sweeps != Sweeps():
+        raise UserError(f"sweeps: {dataset.name} has no references. Choose another `dataset`.")
+    axes = sweeps.samples or sweeps.layers or sweeps.temperature or sweeps.top_k
+    if axes and (model.kind != "local" or model.answers):
+        raise UserError(
+            f"sweeps: they need a local model's own answers, and {model.name} is none. Choose "
+            "another `model`, or keep only `thresholds`."
+        )
     for name in {sweeps.label, *sweeps.thresholds} - {None, *(label.name for label in labels)}:
         raise UserError(f"sweeps: the label {name} is not for {dataset.name}. Change either.")
-    label = next((x for x in labels if x.kind == "semantic"), labels[0])
-    return model.name, dataset.name, sweeps.label or label.name
+    names = [x.name for x in labels if x.kind in {"given", "semantic"}] + [x.name for x in labels]
+    return model.name, dataset.name, sweeps.label or next(iter(names), "")

@@ -1,7 +1,9 @@
 """Digests of content, so that an edit reruns a stage and a `touch` or a reinstall does not."""
 
+import contextlib
 import hashlib
 from functools import cache
+from modulefinder import ModuleFinder
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parents[1]
@@ -24,6 +26,20 @@ def folder_fingerprint(folder: Path) -> str:
             for block in range(_BLOCKS):
                 stream.seek(block * (size - _BLOCK) // (_BLOCKS - 1))
                 hashed.update(stream.read(_BLOCK))
+    return hashed.hexdigest()[:16]
+
+
+def script_fingerprint(file: Path) -> str:
+    """Of a user's Python file, and of the modules beside it that it imports."""
+    hashed = hashlib.sha256()
+    if file.is_file():  # and not a function of the running program
+        finder = ModuleFinder([str(file.resolve().parent)])
+        # It trips over a folder that is named like an import and is no package.
+        with contextlib.suppress(AttributeError, SyntaxError):
+            finder.run_script(str(file))
+        for _, module in sorted(finder.modules.items()):
+            if source := getattr(module, "__file__", None):
+                hashed.update(Path(source).read_bytes())
     return hashed.hexdigest()[:16]
 
 

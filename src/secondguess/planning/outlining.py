@@ -1,18 +1,20 @@
 """Describe a study for evaluation and rendering."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from secondguess.config import Detector, Sampling, Study
+from secondguess.config import Detector, Model, Sampling, Study
 from secondguess.detectors.catalog import find
 from secondguess.outline import PAPER_ENCODER, DetectorOutline, LabelOutline, Outline
 from secondguess.planning.completing import (
     completed,
-    left_out,
+    labels_of,
     prompt_of,
     sampling_of,
     swept,
     task_of,
 )
+from secondguess.planning.serving import left_out
 from secondguess.wording import QA
 
 AXES = ("samples", "layers", "temperature", "top_k")
@@ -21,15 +23,25 @@ _PAPER_SAMPLING = Sampling(max_new_tokens=512)
 
 
 def outline_of(given: Study) -> Outline:
+    """`given` is as the plan has it: it knows which files have no references."""
     study = completed(given)
-    builtins = {dataset.name: dataset.source or dataset.name for dataset in study.datasets}
+    labels = {dataset.name: labels_of(study, dataset) for dataset in study.datasets}
+    datasets = [dataset for dataset in study.datasets if labels[dataset.name]]
+    places = [(model.name, dataset.name) for model, dataset in study.places]
+    labelled = [place for place in places if labels[place[1]]]
     return Outline(
         name=study.name,
         seed=study.seed,
-        models={model.name: model.source for model in study.models},
-        datasets={name: kind if kind in _PAPER_DATA else None for name, kind in builtins.items()},
-        tasks={dataset.name: task_of(dataset) for dataset in study.datasets},
-        places=[(model.name, dataset.name) for model, dataset in study.places],
+        models={
+            model.name: model.name if model.answers else model.source
+            for model in study.models
+            if model.name in dict(labelled)
+        },
+        datasets={d.name: d.kind if d.kind in _PAPER_DATA else None for d in datasets},
+        tasks={dataset.name: task_of(dataset) for dataset in datasets},
+        places=labelled,
+        unlabelled=[place for place in places if place not in labelled],
+        notes=[note for model in study.models for note in _notes(study, model)],
         metric=str(study.metric),
         errors=sorted({*study.selective.error}),
         confidence=study.selective.confidence,
@@ -40,10 +52,11 @@ def outline_of(given: Study) -> Outline:
                 name=label.name,
                 method=label.kind,
                 threshold=label.cut,
-                datasets=[d.name for d in study.datasets if label.suits(task_of(d))],
+                datasets=[name for name, own in labels.items() if label in own],
                 encoder=study.model_of(label),
             )
             for label in study.labels
+            if any(label in own for own in labels.values())
         ],
         swept=swept(study),
         axes=[axis for axis in AXES if getattr(study.sweeps, axis)],
@@ -62,8 +75,8 @@ def _detector(study: Study, detector: Detector) -> DetectorOutline:
             (d.name for d in others if (d.kind, d.options, d.background, d.limit) == wanted), None
         )
 
-    scorer = find(detector.kind)
-    title = scorer.title if detector.name == detector.kind else detector.name
+    scorer = find(detector.kind, detector.path)
+    title = scorer.title if detector.method in (None, detector.name) else detector.name
     uncoupled = scorer.base + "-line" * scorer.detrended
     return DetectorOutline(
         name=detector.name,
@@ -78,9 +91,24 @@ def _detector(study: Study, detector: Detector) -> DetectorOutline:
     )
 
 
+def _notes(study: Study, model: Model) -> Iterator[str]:
+    """What a reader must know of answers that are not a local model's own."""
+    reader = model.source.rstrip("/").rpartition("/")[2]
+    if model.answers and model.kind == "local":
+        drew = "" if model.samples else ", and drew the samples"
+        yield f"{reader} read the answers of {model.name} under this study's prompt{drew}."
+    elif model.answers:
+        drew = f"{reader} drew the samples" if model.endpoint else "no model read them"
+        yield f"The answers of {model.name} are from a file, and {drew}. Length is in words."
+    if model.kind != "local" and any(find(d.kind, d.path).coupled for d in study.detectors):
+        yield f"For {model.name}, coupling uses the black-box AIC of sentence embeddings."
+    if model.endpoint and model.endpoint.is_strict:
+        yield f"{model.name} sampled without top-k and the repetition penalty."
+
+
 def _departures(study: Study) -> list[str]:
     encoders = {study.model_of(x) for x in study.labels if x.kind == "semantic"} - {PAPER_ENCODER}
-    papers = [d for d in study.datasets if (d.source or d.name) in _PAPER_DATA]
+    papers = [d for d in study.datasets if d.kind in _PAPER_DATA]
     prompts = [prompt_of(study, dataset) for dataset in papers]
     differs = {
         "worked examples in the prompt": any(prompt.examples for prompt, _ in prompts),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from secondguess.detectors.catalog import SWEPT_DETECTORS, find
+from secondguess.detectors.catalog import SWEPT_DETECTORS, scorer_of
 from secondguess.jobspec import SweepSpec
 from secondguess.keys import key
 from secondguess.planning.plan import WORK, Plan, Run
@@ -39,13 +39,15 @@ class Parts:
         ]
         self.costs = [
             _names(run)
-            | {"detector": d.name, "sampled": find(d.kind).samples > 0}
-            | {"signals": plan.stored(run, find(d.kind).signals, d.limit).signals}
+            | {"detector": d.name, "sampled": scorer.samples > 0}
+            | {"signals": plan.stored(run, scorer.signals, d.limit).signals}
             for run, d in detectors
+            for scorer in [scorer_of(plan.detector_spec(run, d))]
         ]
         generators = {run.model: plan.generations[run.generation].model for run in plan.main}
         self.models = [
-            {"model": name, "record": plan.record_of(model)} for name, model in generators.items()
+            {"model": m.name, "record": plan.record_of(generators[m.name]), "wrote": not m.answers}
+            for m in study.models
         ]
 
         self.sweep_specs: dict[str, SweepSpec] = {}

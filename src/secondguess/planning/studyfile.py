@@ -1,18 +1,28 @@
 """Refuse what YAML would silently read as something else than the user typed."""
 
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from secondguess.data.files import read_text
+from secondguess.data.formats import read_text
 from secondguess.errors import UserError
 
-_TEXT_KEYS = {"name", "path", "revision", "ids", "data_dir"}
+_TEXT_KEYS = {"name", "path", "revision", "ids", "data_dir", "subset", "split", "sheet", "answers"}
 
 
 def check_study_file(path: Path) -> None:
     if path.suffix.lower() in {".yaml", ".yml"}:
         _check(path, yaml.compose(read_text(path), yaml.SafeLoader))
+
+
+def read_study(path: Path) -> Any:
+    """What Snakemake makes of it."""
+    try:
+        check_study_file(path)
+        return yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}\nCorrect it there.") from None
 
 
 def _check(path: Path, node: yaml.Node | None) -> None:

@@ -9,7 +9,7 @@ _BUILDERS = {
     builder.__name__: builder
     for builder in (
         *(tables.table3, tables.prr, tables.ranking, tables.gains, tables.table4),
-        *(tables.thresholds, tables.claims, published),
+        *(tables.thresholds, tables.unlabelled, tables.claims, published),
         *(by_task.tutorial, by_task.tutorial_published, by_task.other_metrics),
         *(trust.labellers, trust.lengths, trust.calibration, trust.selective),
     )
@@ -24,6 +24,11 @@ def build_tables(results: Results, name: str) -> list[Table]:
 def figure_caption(results: Results, name: str) -> str:
     outline = results.outline
     model, dataset, label = outline.swept
+    if not label:
+        return (
+            f"The label-free threshold on the CDF of {outline.title(outline.featured)}. "
+            f"{results.place(model, dataset)}."
+        )
     where = f"{results.place(model, dataset)}. {label_rule(outline.label(label))}."
     return {
         "auroc": "Each detector's AUROC with its 95% interval, by label. The line at 50 is chance.",

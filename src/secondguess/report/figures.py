@@ -136,15 +136,33 @@ def _shown(results: Results, *detectors: str) -> tuple[pd.Series, pd.DataFrame]:
     return wrong, wide.loc[wrong.index, list(detectors)]
 
 
+def _roc(axes: Axes, score: pd.Series, wrong: pd.Series, knee: pd.Series) -> None:
+    axes.set(xlabel="Share of right answers flagged", ylabel="Share of wrong answers flagged")
+    if wrong.nunique() < 2:
+        explain_empty(axes, f"No ROC curve: {wrong.sum()} wrong of {len(wrong)}")
+        return
+    counts = pd.crosstab(score, wrong)[::-1]
+    rates = (counts.cumsum() / counts.sum()).to_numpy()
+    axes.plot([0, *rates[:, 0]], [0, *rates[:, 1]], color=BLUE)
+    axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
+    if pd.notna(knee["threshold"]):
+        axes.plot(knee["false_alarms"], knee["recall"], "s", color=ORANGE, ms=5)
+        axes.set_title(
+            f"Precision {percent(knee['precision'])}%, recall {percent(knee['recall'])}%"
+        )
+
+
 def threshold(results: Results) -> Figure:
     outline = results.outline
     model, dataset, label = outline.swept
-    wrong, scores = _shown(results, outline.featured)
-    score = scores[outline.featured].fillna(np.inf)
-    knee = results.row(
-        "thresholds", model=model, dataset=dataset, label=label, detector=outline.featured
-    )
-    figure, (cdf, roc) = panels(2, 2, 2.6)
+    place = {"model": model, "dataset": dataset, "detector": outline.featured}
+    knee = results.row("thresholds", **place, **({"label": label} if label else {}))
+    figure, (cdf, *roc) = panels(2 if label else 1, 2, 2.6)
+    score = results.rows("scores", **place)["score"].fillna(np.inf)
+    if label:
+        wrong, scores = _shown(results, outline.featured)
+        score = scores[outline.featured].fillna(np.inf)
+        _roc(roc[0], score, wrong, knee)
 
     finite = np.sort(score[np.isfinite(score)])
     cdf.step(finite, np.arange(1, len(finite) + 1) / len(score), where="post", color=BLUE)
@@ -153,24 +171,12 @@ def threshold(results: Results) -> Figure:
         ylabel="Share of answers at or below",
         ylim=(0, 1.03),
     )
-    if wrong.nunique() == 2:
-        counts = pd.crosstab(score, wrong)[::-1]
-        rates = (counts.cumsum() / counts.sum()).to_numpy()
-        roc.plot([0, *rates[:, 0]], [0, *rates[:, 1]], color=BLUE)
-        roc.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
-    else:
-        explain_empty(roc, f"No ROC curve: {wrong.sum()} wrong of {len(wrong)}")
-    roc.set(xlabel="Share of right answers flagged", ylabel="Share of wrong answers flagged")
-
     if pd.isna(knee["threshold"]):
         cdf.set_title("No knee: fewer than three distinct scores")
         return figure
     cdf.axvline(knee["threshold"], color=ORANGE, ls="--", lw=0.9)
     cdf.plot(knee["threshold"], knee["coverage"], "s", color=ORANGE, ms=5)
     cdf.set_title(f"Knee at {knee['threshold']:.3g}: coverage {percent(knee['coverage'])}%")
-    if wrong.nunique() == 2:
-        roc.plot(knee["false_alarms"], knee["recall"], "s", color=ORANGE, ms=5)
-        roc.set_title(f"Precision {percent(knee['precision'])}%, recall {percent(knee['recall'])}%")
     return figure
 
 

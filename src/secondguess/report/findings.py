@@ -95,8 +95,8 @@ def _about_scores(results: Results, model: str, dataset: str) -> Iterator[str]:
             f"{title(str(name))} {n}" for name, n in undefined[undefined > 0].items()
         )
         yield (
-            "Undefined scores (an empty answer, too few samples, "
-            f"or a reply without a probability) rank as most uncertain: {counts}."
+            "Undefined scores (an empty answer, too few samples, or a reply whose probabilities "
+            f"are missing or incomplete) rank as most uncertain: {counts}."
         )
     rankings: dict[bytes, list[str]] = {}
     for name, ranks in wide.rank(na_option="bottom").items():
@@ -118,6 +118,9 @@ def _about_labels(results: Results, model: str, dataset: str) -> Iterator[str]:
             rows["n_wrong"].iloc[0],
             f"By {label_title(label.name)}",
         )
+        asked = len(results.rows("answer_stats", model=model, dataset=dataset))
+        if label.method == "given" and count < asked:
+            yield f"{asked - count} of {asked} answers have no given label, and are in no metric."
         if wrong in (0, count):
             yield f"{under}, {wrong} wrong of {count}: AUROC needs both right and wrong answers."
         if rows["value"].isna().all():
@@ -148,24 +151,32 @@ def warnings(results: Results) -> dict[str, list[str]]:
             for about in (_about_labels, _about_scores, _about_answers)
             for warning in about(results, model, dataset)
         ]
-        for model, dataset in results.outline.places
+        for model, dataset in (*results.outline.places, *results.outline.unlabelled)
     }
-    found["Left out of `all`"] = [
-        f"{name}: {why}" for name, why in results.outline.left_out.items()
-    ]
+    reasons: dict[str, list[str]] = {}
+    for name, why in results.outline.left_out.items():
+        reasons.setdefault(why, []).append(name)
+    found["Left out of `all`"] = [f"{', '.join(names)}: {why}" for why, names in reasons.items()]
     return {place: listed for place, listed in found.items() if listed}
+
+
+def _with_scores(results: Results, model: str, detector: str) -> pd.DataFrame:
+    scores = results.rows("scores", model=model, detector=detector).dropna(subset="score")
+    return results.rows("answers", model=model).merge(scores, on=["model", "dataset", "id"])
+
+
+def _listed(rows: pd.DataFrame) -> list[pd.Series]:
+    return [row for _, row in rows.assign(dataset=rows["dataset"].map(dataset_title)).iterrows()]
+
+
+def most_doubted(results: Results, model: str, dataset: str) -> list[pd.Series]:
+    rows = _with_scores(results, model, results.outline.featured)
+    return _listed(rows[rows["dataset"] == dataset].nlargest(MISTAKES_SHOWN, "score"))
 
 
 def confident_mistakes(results: Results, model: str) -> tuple[str, list[pd.Series]]:
     """The answers that every label calls wrong and the model's best detector doubts least."""
     detector = results.row("ranking", model=model)["detector"]
     wrong = results.rows("labels", model=model).groupby(["dataset", "id"])["wrong"].all()
-    rows = (
-        results.rows("answers", model=model)
-        .merge(results.rows("scores", model=model, detector=detector), on=["dataset", "id"])
-        .merge(wrong[wrong].reset_index(), on=["dataset", "id"])
-        .dropna(subset="score")
-        .nsmallest(MISTAKES_SHOWN, "score")
-    )
-    rows = rows.assign(dataset=rows["dataset"].map(dataset_title))
-    return results.outline.title(detector), [row for _, row in rows.iterrows()]
+    rows = _with_scores(results, model, detector).merge(wrong[wrong].reset_index())
+    return results.outline.title(detector), _listed(rows.nsmallest(MISTAKES_SHOWN, "score"))

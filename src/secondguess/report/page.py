@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from secondguess import store
 from secondguess.report import findings
 from secondguess.report.contents import build_tables, figure_caption
-from secondguess.report.results import Results
+from secondguess.report.results import NO_REFERENCES, Results
 
 _TEMPLATES = Environment(
     loader=PackageLoader("secondguess.report"),
@@ -35,7 +35,10 @@ def report(results: Results) -> str:
     return _TEMPLATES.get_template("report.html.jinja").render(
         outline=outline,
         folded=folded,
+        datasets=dict.fromkeys([*outline.datasets, *(name for _, name in outline.unlabelled)]),
         advice=[findings.advice(results, model) for model in outline.models],
+        no_references=NO_REFERENCES,
+        doubted={results.place(*p): findings.most_doubted(results, *p) for p in outline.unlabelled},
         tables={name: build_tables(results, name) for name in outline.tables},
         figures=[
             (figure_caption(results, name), base64.b64encode(pictures[name]).decode())

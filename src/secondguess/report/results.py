@@ -29,6 +29,10 @@ METRICS = {
     "ece": "ECE",
 }
 NORMALISERS = {name: name.capitalize() for name in ("min-max", "quantile", "binned", "isotonic")}
+NO_REFERENCES = (
+    "There is no AUROC, since these questions have no references to tell right answers from wrong "
+    "ones. For that, add a column called answer, or name yours in the dataset's columns."
+)
 CHANCE = {"auroc": 0.5, "prr": 0.0}
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from secondguess.report.results import (
     METRICS,
+    NO_REFERENCES,
     Results,
     dataset_title,
     interval,
@@ -86,7 +87,8 @@ def table3(results: Results) -> list[Table]:
         row = results.row("metrics", **place, detector=outline.featured)
         return Cell(f"{row['n_wrong']} of {row['n']}")
 
-    caption = f"AUROC in percent, {_MARKS} {'. '.join(map(label_rule, outline.labels))}."
+    rules = ". ".join(map(label_rule, outline.labels))
+    caption = " ".join([f"AUROC in percent, {_MARKS} {rules}.", *outline.notes])
     rows = [*_metric_rows(results, "auroc"), ("Wrong answers", counts)]
     return _by_dataset_and_label(results, "Detection (the AIC paper's Table 3)", caption, rows)
 
@@ -100,6 +102,7 @@ def prr(results: Results) -> list[Table]:
         f"Prediction-rejection ratio in percent, {_MARKS} Up to half of the answers are rejected: "
         f"0 is guessing, and 100 the best order. {rules}."
     )
+    caption = " ".join([caption, *results.outline.notes])
     rows = [*_metric_rows(results, "prr"), ("Mean quality", quality)]
     return _by_dataset_and_label(results, "Rejection", caption, rows)
 
@@ -198,6 +201,31 @@ def thresholds(results: Results) -> list[Table]:
         sections,
     )
     return [table]
+
+
+def unlabelled(results: Results) -> list[Table]:
+    outline = results.outline
+    sections = [
+        Section(
+            results.place(model, dataset),
+            [
+                [
+                    Cell(outline.title(row["detector"])),
+                    Cell("n/a" if pd.isna(row["threshold"]) else f"{row['threshold']:.3g}"),
+                    Cell(percent(1 - row["coverage"])),
+                ]
+                for _, row in results.rows("thresholds", model=model, dataset=dataset).iterrows()
+            ],
+        )
+        for model, dataset in outline.unlabelled
+    ]
+    caption = (
+        f"{NO_REFERENCES} The threshold is the knee of the score's CDF, and answers above it are "
+        "flagged. It promises no error rate."
+    )
+    caption = " ".join([caption, *outline.notes])
+    columns = ["Detector", "Threshold", "Flagged (%)"]
+    return [Table("Without references: the label-free threshold", caption, columns, sections)]
 
 
 def claims(results: Results) -> list[Table]:

@@ -22,8 +22,9 @@ def load_tagger(source: str) -> Any:
         return spacy.load(source, exclude=["parser", "lemmatizer"])
     except (ImportError, OSError) as error:
         raise UserError(
-            f"`focus` needs spaCy and its pipeline {source}: {first_line(error)}\nRun `make "
-            "tagger`, name another pipeline in `helpers.tagger`, or leave `focus` out."
+            f"`focus` needs spaCy and its pipeline {source}: {first_line(error)}\nRun `pip "
+            "install spacy && python -m spacy download en_core_web_sm` (in a checkout, `make "
+            "tagger`), name another pipeline in `helpers.tagger`, or leave `focus` out."
         ) from None
 
 
@@ -38,13 +39,18 @@ def keywords(answer: Answer, tagged: Any) -> Keywords:
     return Keywords(np.array([marked[start:end].any() for start, end in answer.spans], dtype=bool))
 
 
+def tag(tagger: Any, generations: Sequence[Generation]) -> list[Keywords]:
+    answers = [generation.greedy for generation in generations]
+    return [*map(keywords, answers, tagger.pipe(answer.text for answer in answers))]
+
+
 def keyword_shard(path: File, generations: Sequence[Generation], source: str) -> None:
     tagger = load_tagger(source)
     revision = revision_of(tagger)
 
     def compute(new: list[Generation]) -> tuple[list[Keywords], Origin]:
-        started, answers = time.perf_counter(), [generation.greedy for generation in new]
-        found = [*map(keywords, answers, tagger.pipe(answer.text for answer in answers))]
+        started = time.perf_counter()
+        found = tag(tagger, new)
         seconds = (time.perf_counter() - started) / len(found)
         return found, Origin(revision, "float32", "", f"spacy {version('spacy')}", seconds, 1)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from tqdm import tqdm
 
 from secondguess.errors import UserError
 from secondguess.models.hardware import in_batches
+from secondguess.progress import progress_bar
 from secondguess.records import Floats
 
 Pair = tuple[str, str]
@@ -47,6 +47,9 @@ class CrossEncoder:
     def pairs_scored(self) -> int:
         return len(self._known)
 
+    def forget(self) -> None:
+        self._known.clear()
+
     def logits(self, pairs: Sequence[Pair]) -> Floats:
         self._score([pair for pair in dict.fromkeys(pairs) if pair not in self._known])
         rows = [self._known[pair] for pair in pairs]
@@ -67,7 +70,7 @@ class CrossEncoder:
             with torch.inference_mode():
                 return list(self.model(**tensors).logits.float().cpu().numpy())
 
-        with tqdm(total=len(pairs), unit="pair", mininterval=5, delay=5) as progress:
+        with progress_bar(f"Comparing {len(pairs)} pairs", len(pairs), delay=5) as progress:
             start = 0
             while start < len(order):
                 batch = order[start : start + max(1, tokens // lengths[order[start]])]

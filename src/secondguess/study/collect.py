@@ -95,4 +95,16 @@ def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def models(parts: Sequence[Part]) -> pd.DataFrame:
-    return pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)
+    """0 parameters where they are unknown: a model that only read the answers does not count."""
+    frame = pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)
+    return frame.assign(parameters=frame["parameters"] * [part["wrote"] for part in parts])
+
+
+def spreadsheet(answers: pd.DataFrame, scores: pd.DataFrame, labels: pd.DataFrame) -> str:
+    """A row for each answer. Excel needs the byte-order mark to read UTF-8."""
+    place = ["model", "dataset", "id"]
+    sheet = answers.drop(columns="samples").assign(references=answers["references"].map(" | ".join))
+    for frame, kind, value in ((labels, "label", "wrong"), (scores, "detector", "score")):
+        wide = frame.pivot(index=place, columns=kind, values=value)[frame[kind].unique()]
+        sheet = sheet.join(wide.add_prefix(f"{value}_"), on=place) if len(frame) else sheet
+    return "\N{BYTE ORDER MARK}" + store.as_csv(sheet, line_end="\r\n")

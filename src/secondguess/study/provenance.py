@@ -46,7 +46,7 @@ def _commit(checkout: str) -> str | None:
 
 def _data(plan: Plan, run: Run) -> dict[str, Any]:
     spec = plan.selections[run.selection]
-    count = int(run.ranges[-1].partition("-")[2])
+    count = len(store.read_column(run.questions, "id"))
     if spec.path:
         kind = {None: "the file", "demo": "the bundled"}.get(spec.builtin, "the local copy")
         revision = run.selection.partition("_")[2]  # the digest of the chosen questions
@@ -55,13 +55,11 @@ def _data(plan: Plan, run: Run) -> dict[str, Any]:
             "revision": revision,
             "questions": count,
         }
-    benchmark = BENCHMARKS[str(spec.builtin)]
-    record = Path(WORK, "datasets", f"{spec.download}.json")
-    return {
-        "source": f"the Hub: {benchmark.title}",
-        "revision": store.read_json(record)["revision"] if record.exists() else None,
-        "questions": count,
-    }
+    path = Path(plan.dataset_of(run.selection)).with_suffix(".json")
+    record = store.read_json(path) if path.exists() else {}
+    title = spec.hub.repository if spec.hub else BENCHMARKS[str(spec.builtin)].title
+    source = f"the Hub: {record.get('title', title)}"
+    return {"source": source, "revision": record.get("revision"), "questions": count}
 
 
 def _settings(plan: Plan, run: Run) -> dict[str, Any]:
@@ -99,13 +97,14 @@ def provenance(
         used.append((plan.signals[Path(shard).parts[-3]].helper, read_origins([shard])))
     origins: dict[str, list[Origin]] = {}
     for spec, found in used:
-        origins.setdefault(spec.source, []).extend(found)
+        if spec.kind != "file":
+            origins.setdefault(spec.source, []).extend(found)
 
     # From the rows themselves: a shard may be older than the download's record.
     models = {
         source: {
-            "revisions": sorted({origin.revision for origin in found}),
-            "dtypes": sorted({origin.dtype for origin in found}),
+            "revisions": sorted({origin.revision for origin in found} - {""}),
+            "dtypes": sorted({origin.dtype for origin in found} - {""}),
             "packages": sorted({origin.packages for origin in found}),
             "computing_seconds": round(sum(origin.seconds for origin in found), 1),
         }

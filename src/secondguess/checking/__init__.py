@@ -1,0 +1,1 @@
+"""Use detectors in a program, without the workflow."""

@@ -1,0 +1,187 @@
+"""What a finished study tells about new answers of the same model."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from secondguess import store
+from secondguess.checking.engine import Learnt
+from secondguess.config import Dataset, Detector, Label, Model, Study, parse_study
+from secondguess.detectors.catalog import find, scorer_of
+from secondguess.detectors.stage import learn
+from secondguess.errors import UserError, unknown
+from secondguess.evaluation.calibration import isotonic
+from secondguess.evaluation.selective import guaranteed_threshold, held_out
+from secondguess.evaluation.threshold import knee
+from secondguess.jobspec import ScoringSpec
+from secondguess.planning.completing import completed
+from secondguess.planning.plan import Plan
+from secondguess.planning.studyfile import read_study
+from secondguess.records import Floats
+from secondguess.study.provenance import without_paths
+
+Entry = TypeVar("Entry", Model, Dataset, Detector, Label)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """From one detector's score to a confidence and a decision."""
+
+    detector: str
+    threshold: float
+    error: float | None  # the guaranteed rate, or None for the label-free threshold
+    known: Floats  # the study's scores, with the highest in place of an undefined one
+    quality: Floats  # empty without labels
+
+    def confidence(self, score: float) -> float | None:
+        if not len(self.quality):
+            return None
+        filled = np.array([score if math.isfinite(score) else self.known.max()])
+        return float(isotonic(self.known, self.quality, filled)[0])
+
+    def abstains(self, score: float) -> bool | None:
+        """None if the study has no threshold at all."""
+        if math.isnan(self.threshold):
+            return None
+        return not (score <= self.threshold if self.error is None else score < self.threshold)
+
+
+def _chosen(kind: str, name: str | None, entries: Sequence[Entry]) -> Entry:
+    names = [entry.name for entry in entries]
+    if name is None and len(entries) > 1:
+        raise UserError(f"The study has several {kind}s. Choose with `{kind}`: {', '.join(names)}.")
+    for wanted in (name or names[0], str(name).lower()):
+        if wanted in names:
+            return entries[names.index(wanted)]
+    raise UserError(unknown(kind, str(name), names))
+
+
+class Finished:
+    """Relative paths start at the working folder, as they did in the run."""
+
+    def __init__(self, file: Path, model: str | None, dataset: str | None) -> None:
+        self._config = read_study(file)
+        self.study = completed(parse_study(self._config))
+        self.model = _chosen("model", model, self.study.models)
+        own = [d for m, d in self.study.places if m.name == self.model.name]
+        self.dataset = _chosen("dataset", dataset, own)
+        self._folder = Path("results", self.study.name)
+        if not (self._folder / "provenance.json").exists():
+            raise UserError(
+                f"There is no finished study in {self._folder.resolve()}. Run `secondguess run "
+                f"{file.name}` in {Path.cwd()} first."
+            )
+        self._provenance = store.read_json(self._folder / "provenance.json")
+        self._file = file
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        """Those that the study ran. A Hub name may have moved on since."""
+        models = self._provenance["models"].items()
+        return {name: found["revisions"][0] for name, found in models if found["revisions"]}
+
+    def _rows(self, name: str, **wanted: str) -> pd.DataFrame:
+        frame = store.read_frame(self._folder / name)
+        for column, value in (wanted | {"model": self.model.name}).items():
+            frame = frame[frame[column] == value]
+        return frame
+
+    def detector(self, name: str | None) -> Detector:
+        """By default, the one that the report recommends or features."""
+        names = [detector.name for detector in self.study.detectors]
+        ranked = self._rows("ranking.csv").dropna(subset="value")["detector"]
+        usual = [*ranked, *(name for name in ("ppl-aic", "msp") if name in names), names[-1]]
+        detector = _chosen("detector", name or usual[0], self.study.detectors)
+        ran = parse_study(self._provenance["config"])
+        if self._settings(ran, detector) != self._settings(self.study, detector):
+            raise UserError(
+                f"{self._file.name} has changed since it ran, so its calibration does not hold. "
+                f"Run `secondguess run {self._file.name}` again."
+            )
+        return detector
+
+    def _settings(self, study: Study, detector: Detector) -> Any:
+        """All that a score's scale depends on."""
+        model = {"path", "revision", "dtype", "answers", "samples"}
+        return without_paths(
+            [
+                study.model_dump(include={"prompt", "sampling", "helpers"}),
+                [
+                    entry.model_dump(include=model)
+                    for entry in study.models
+                    if without_paths(entry.name) == without_paths(self.model.name)
+                ],
+                [
+                    entry.model_dump(include={"task", "prompt", "sampling"})
+                    for entry in study.datasets
+                    if entry.name == self.dataset.name
+                ],
+                [entry.model_dump() for entry in study.detectors if entry.name == detector.name],
+            ]
+        )
+
+    def learnt(self, detector: Detector) -> dict[str, Learnt]:
+        scorer = find(detector.kind, detector.path)
+        if not scorer.method.fit and not scorer.detrended:
+            return {}
+        plan = Plan(self._config)
+        [run] = [
+            r for r in plan.main if (r.model, r.dataset) == (self.model.name, self.dataset.name)
+        ]
+        spec = plan.detector_spec(run, detector)
+        stored = plan.stored(run, scorer_of(spec).signals, detector.limit)
+        if not Path(stored.shards[0]).exists():
+            raise UserError(
+                f"{detector.name} learns from the study's answers, and results/work no longer has "
+                f"them. Run `secondguess run {self._file.name}` again, or choose another "
+                "`detector`."
+            )
+        scoring = ScoringSpec(stored=stored, detectors={}, samples=self.study.sampling.samples)
+        return {detector.name: learn(scoring, spec)}
+
+    def rule(self, detector: Detector, label: str | None, error: float | None) -> Rule:
+        """The thresholds are those of selective.csv and thresholds.csv, in full precision."""
+        place = {"dataset": self.dataset.name}
+        scores = self._rows("scores.parquet", **place, detector=detector.name).set_index("id")[
+            "score"
+        ]
+        labels = self._rows("labels.parquet", **place)
+        names = [*labels["label"].unique()]
+        if label and label not in names:
+            raise UserError(unknown("label", label, names))
+        if not names:
+            if error is not None:
+                raise UserError(
+                    f"{self.dataset.name} has no references, so no `error` can be promised."
+                )
+            return Rule(detector.name, knee(scores.to_numpy()), None, np.empty(0), np.empty(0))
+
+        complete = labels.groupby("id")["label"].transform("size") == len(names)
+        rows = labels[complete & (labels["label"] == (label or names[0]))].join(
+            scores, "id", how="inner"
+        )
+        score, wrong, choosing = (
+            rows["score"].to_numpy(),
+            rows["wrong"].to_numpy(),
+            ~held_out(rows["id"]),
+        )
+        defined = np.isfinite(score)
+        known = np.where(defined, score, score[defined].max() if defined.any() else 0)
+        selective = self.study.selective
+        for target in sorted(selective.error) if error is None else [error]:
+            cut = guaranteed_threshold(
+                wrong[choosing], score[choosing], target, selective.confidence
+            )
+            if not math.isnan(cut):
+                return Rule(detector.name, cut, target, known, rows["quality"].to_numpy())
+        if error is not None:
+            raise UserError(
+                f"On these {len(rows)} questions, no threshold of {detector.name} guarantees an "
+                f"error rate of {error:g}. Allow more, or run the study with more questions."
+            )
+        return Rule(detector.name, knee(score), None, known, rows["quality"].to_numpy())

@@ -1,0 +1,80 @@
+"""The commands and their options. Each imports what it needs, so that `--help` is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from secondguess import UserError, __version__
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+_TASKS = ["qa", "translation", "summarisation"]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "secondguess",
+        description="Which hallucination detector should you trust, for your model on your data?",
+        epilog="Start with `secondguess init`, then `secondguess run study.yaml`.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str, usage: str | None = None) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose, usage=usage)
+
+    init = command("init", "Write a commented study and a sample file of questions.")
+    init.add_argument("folder", nargs="?", default=".", type=Path, help="by default, this one")
+
+    run = command(
+        "run",
+        "Run a study. Further options go to Snakemake, such as --dry-run or --profile slurm.",
+        "%(prog)s [FILE] [SNAKEMAKE OPTIONS]",
+    )
+    run.add_argument("file", nargs="?", metavar="FILE", help="by default, study.yaml")
+
+    detectors = command("detectors", "List the detectors, and what each needs.")
+    detectors.add_argument("name", nargs="?", help="explain this one")
+
+    questions = command("questions", "Show how a file is read: one JSON object a line.")
+    questions.add_argument("file", type=Path, help="of questions, or a study with such files")
+    questions.add_argument("--task", choices=_TASKS, default="qa")
+
+    ask = command("ask", "Answer questions, with the samples and the scores.")
+    ask.add_argument("questions", nargs="+", metavar="QUESTION")
+    ask.add_argument("--model", help=f"a Hub id or folder (by default {DEFAULT_MODEL})")
+    ask.add_argument("--endpoint", metavar="URL", help="of the server that runs --model")
+    ask.add_argument("--detectors", metavar="A,B", help="by default msp,ppl-aic")
+    ask.add_argument("--answer", help="score this answer, in place of the model's own")
+    ask.add_argument("--context", help="the passage, if the study's prompt has one")
+    ask.add_argument(
+        "--study",
+        type=Path,
+        metavar="FILE",
+        help="use this finished study's model, best detector, calibration and threshold",
+    )
+    ask.add_argument("--dataset", help="which of the study's, if it has several")
+    ask.add_argument("--json", action="store_true", help="print one JSON object a line")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words, parser = list(sys.argv[1:] if arguments is None else arguments), _parser()
+    if words[:1] == ["run"] and words[1:] not in (["-h"], ["--help"]):
+        options = argparse.Namespace(command="run", words=words[1:])  # they are Snakemake's
+    else:
+        options = parser.parse_args(words)
+    if not options.command:
+        parser.print_help()
+        return 0
+    try:
+        import_module(f"secondguess.cli.{options.command}").main(options)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except BrokenPipeError:  # as under `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,51 @@
+"""Show questions as they were understood."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+
+from secondguess.config import parse_study
+from secondguess.data.files import read_questions
+from secondguess.data.selection import local_questions
+from secondguess.jobspec import Layout
+from secondguess.planning.slicing import Slices
+from secondguess.planning.studyfile import read_study
+from secondguess.records import Question
+
+Shown = tuple[dict[str, str], Layout, list[Question]]
+
+
+def _of_study(file: Path) -> Iterator[Shown]:
+    slices, seen = Slices(parse_study(read_study(file))), set()
+    for model, dataset in slices.study.places:
+        name, ranges = slices.of(model, dataset)
+        spec = slices.selections[name]
+        place = {"dataset": dataset.name} | ({"model": model.name} if model.answers else {})
+        if not spec.path:
+            print(f"{dataset.name} is on the Hub, and only a run reads it.", file=sys.stderr)
+        elif str(place) not in seen:
+            seen.add(str(place))
+            yield place, spec.layout, local_questions(spec)[: int(ranges[-1].partition("-")[2])]
+
+
+def main(options: Namespace) -> None:
+    layout = Layout(task=options.task)
+    if options.file.suffix.lower() in {".yaml", ".yml"}:
+        found = [*_of_study(options.file)]
+    else:
+        found = [({}, layout, read_questions(options.file, layout))]
+    for place, layout, questions in found:
+        further = {"context": layout.context, "answer": layout.answers, "samples": layout.samples}
+        further["quality"] = layout.correct or layout.wrong
+        for q in questions:
+            row = {"id": q.id, "question": q.text, "references": q.references}
+            row |= {name: getattr(q, name) for name, wanted in further.items() if wanted}
+            print(json.dumps(place | row, ensure_ascii=False))
+        if not questions[0].references and not further["quality"]:
+            print(
+                "No column holds references, so a study gives scores but no AUROC. Call that "
+                "column `answer`, or name it in the dataset's `columns: {references: NAME}`.",
+                file=sys.stderr,
+            )

@@ -1,0 +1,50 @@
+"""Launch the workflow that the package carries."""
+
+import os
+import sys
+from argparse import Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+from secondguess.errors import UserError
+from secondguess.planning.studyfile import read_study
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the workflow, and an editable install finds the checkout's.
+SHIPPED = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+
+
+def command(words: list[str]) -> list[str]:
+    """Snakemake's, from what follows `secondguess run`."""
+    studies = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
+    file = words[0] if words and not words[0].startswith("-") else next(iter(studies), "study.yaml")
+    if not Path(file).is_file():
+        raise UserError(f"There is no study {file} in {Path.cwd()}. `secondguess init` writes one.")
+    if not isinstance(read_study(Path(file)), dict):
+        raise UserError(f"{file} is not a study. `secondguess init` writes one to start from.")
+    # Snakemake's options take several values, so the study's name cannot stay among them.
+    rest = [word for word in words if word not in {file, "--configfile"}]
+    rest = [part for w in rest for part in (w.split("=", 1) if w.startswith("--profile=") else [w])]
+    for place, word in enumerate(rest[:-1]):
+        if (word, rest[place + 1]) == ("--profile", "slurm"):
+            if not find_spec("snakemake_executor_plugin_slurm"):
+                raise UserError(
+                    "`--profile slurm` needs the `slurm` extra. Run `pip install "
+                    "snakemake-executor-plugin-slurm`."
+                )
+            rest[place + 1] = (
+                "slurm" if Path("slurm/config.yaml").exists() else str(SHIPPED / "slurm")
+            )
+
+    def lacks(*flags: str) -> bool:
+        return not any(word.startswith(flags) for word in rest)
+
+    rest += ["--cores", "all"] * lacks("--cores", "-c")
+    rest += ["--quiet", "rules", "host"] * lacks("--quiet", "-q", "--verbose", "--dry", "-n")
+    workflow = ["--snakefile", str(SHIPPED / "Snakefile"), "--configfile", file]
+    return [sys.executable, "-m", "snakemake", *rest, *workflow]
+
+
+def main(options: Namespace) -> None:
+    words = command(options.words)
+    os.execv(words[0], words)  # so that signals and the exit status are Snakemake's own

@@ -1,0 +1,25 @@
+"""The one definition of a study. Unknown keys are errors, and `config/README.md` lists the keys."""
+
+from secondguess.config.datasets import Columns, Dataset
+from secondguess.config.fields import Fraction
+from secondguess.config.generating import Prompt, Sampling
+from secondguess.config.models import Endpoint, Model
+from secondguess.config.scoring import Detector, Helpers, Label, Selective, Sweeps
+from secondguess.config.study import Study, parse_study
+
+__all__ = [
+    "Columns",
+    "Dataset",
+    "Detector",
+    "Endpoint",
+    "Fraction",
+    "Helpers",
+    "Label",
+    "Model",
+    "Prompt",
+    "Sampling",
+    "Selective",
+    "Study",
+    "Sweeps",
+    "parse_study",
+]

@@ -1,0 +1,99 @@
+"""Where questions come from."""
+
+from pathlib import PurePath
+from typing import Annotated, Any, Self
+
+from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validator
+
+from secondguess.config.fields import LISTED, Name, TaskName
+from secondguess.config.generating import Prompt, Sampling
+from secondguess.settings import Settings
+
+FILE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
+
+
+class Columns(Settings):
+    question: Name | None = None
+    """A dot leads into a nested value, as in `answers.text`."""
+    references: Annotated[list[Name] | None, LISTED] = None
+    """One column or several. `[]` says that there are none."""
+    id: Name | None = None
+    """By default, a column called `id`, or else the row's number."""
+    context: Name | None = None
+    """The passage, for a prompt with `{context}`."""
+    skip: Name | None = None
+    """Rows that say yes here are left out."""
+
+
+class Dataset(Settings):
+    named_by = {"path", "source", "hub"}
+
+    name: Name
+    """A [built-in dataset](#built-in-datasets), a file or a Hub id. Beside those keys, any name."""
+    source: Name | None = None
+    """The built-in dataset, if `name` is not it."""
+    path: Name | None = None
+    """[Your own file](../docs/guides/questions.md), or a local copy of the built-in dataset."""
+    hub: Name | None = None
+    """Any dataset on the Hub. It needs a `limit` or `ids`."""
+    subset: Name | None = None
+    """Of `hub`."""
+    split: Name | None = None
+    """Of `hub`. By default `test`, or else `validation`, `dev` or its first."""
+    revision: Name | None = None
+    """Of `hub`: a branch, tag or commit."""
+    sheet: Name | None = None
+    """Of an xlsx file that has several with questions."""
+    columns: Columns = Columns()
+    """Which column holds what, if their names do not say: [the keys](#a-datasets-columns)."""
+    separator: Name | None = None
+    """What stands between several references in one cell."""
+    ids: Name | None = None
+    """A text file with one question id a line. The study takes those, in that order."""
+    offset: NonNegativeInt = 0
+    """How many questions to skip."""
+    limit: PositiveInt | None = None
+    """Replaces the study's `limit` for this dataset."""
+    task: TaskName | None = None
+    """Of your own file: `qa` (the default), `translation` or `summarisation`."""
+    prompt: Prompt | None = None
+    """Keys that replace those of the study's `prompt` for this dataset."""
+    sampling: Sampling | None = None
+    """Likewise for `sampling`, except `samples`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_by_source(cls, data: Any) -> Any:
+        """`faq.csv` and `owner/dataset` say what they are, and a `path` gives a name."""
+        if not isinstance(data, dict):
+            return data
+        given = {str(key).lower(): str(value) for key, value in data.items() if value is not None}
+        if "name" not in given:
+            source = PurePath(given["path"]).stem if "path" in given else given.get("hub")
+            return data | {"name": source} if source else data
+        if cls.named_by & given.keys():
+            return data
+        name, others = given["name"], {k: v for k, v in data.items() if str(k).lower() != "name"}
+        if PurePath(name).suffix.lower() in FILE_SUFFIXES:
+            return others | {"name": PurePath(name).stem, "path": name}
+        return data | {"hub": name} if "/" in name else data
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.hub and (self.path or self.source):
+            raise ValueError("it has `hub`, and `path` or `source` too. Keep one.")
+        if not self.hub and (self.subset or self.split or self.revision):
+            raise ValueError("`subset`, `split` and `revision` are for a `hub` dataset. Add `hub`.")
+        return self
+
+    @field_validator("sampling")
+    @classmethod
+    def _same_samples(cls, sampling: Sampling | None) -> Sampling | None:
+        if sampling and "samples" in sampling.model_fields_set:
+            raise ValueError("all datasets get as many samples. Move `samples` to the study's own.")
+        return sampling
+
+    @property
+    def kind(self) -> str:
+        """The built-in dataset that it is, if that is the name of one."""
+        return "" if self.hub else self.source or self.name

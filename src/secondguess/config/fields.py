@@ -1,0 +1,35 @@
+"""The kinds of value that a study's keys take."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from secondguess.wording import Task
+
+Dtype = Literal["auto", "float32", "bfloat16", "float16"]
+Name = Annotated[str, Field(min_length=1)]
+Temperature = Annotated[float, Field(gt=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+SampleCount = Annotated[int, Field(ge=1, le=1000)]
+
+
+def _listed(value: Any) -> Any:
+    """Accept a list without its brackets."""
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",")]
+    return value if value is None or isinstance(value, list | tuple) else [value]
+
+
+def _entries(value: Any) -> Any:
+    """Accept a bare name for a mapping."""
+    return [{"name": entry} if isinstance(entry, str) else entry for entry in _listed(value)]
+
+
+def _task(name: Any) -> Any:
+    return name.lower().replace("summarization", "summarisation") if isinstance(name, str) else name
+
+
+LISTED = BeforeValidator(_listed)
+NAMED = BeforeValidator(_entries)
+Names = Annotated[list[Name] | None, Field(min_length=1), LISTED]
+TaskName = Annotated[Task, BeforeValidator(_task)]

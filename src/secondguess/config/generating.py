@@ -1,0 +1,47 @@
+"""What a model is asked, and how its answers are drawn."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+
+from secondguess.config.fields import Name, SampleCount, Temperature
+from secondguess.settings import Settings
+from secondguess.wording import placeholders
+
+
+class Prompt(Settings):
+    examples: Annotated[int, Field(ge=0, le=8)] = 4
+    """Worked examples before the question. The paper has 0; small models ramble without them."""
+    template: Name | None = None
+    """Your own wording, with `{question}` and perhaps `{context}`. See [Prompts](#prompts)."""
+    instruction: str | None = None
+    """The system turn. By default the task's, and with `template` none."""
+
+    @field_validator("template")
+    @classmethod
+    def _check_template(cls, template: str | None) -> str | None:
+        try:
+            used = placeholders(template or "{question}")
+        except ValueError:
+            used = set()
+        if used - {"context"} != {"question"}:
+            raise ValueError(
+                "it needs `{question}`, and may have `{context}`. Write any other brace twice: "
+                "`{{` or `}}`."
+            )
+        return template
+
+
+class Sampling(Settings):
+    samples: SampleCount = 9
+    """Sampled answers per question, beside the greedy one. At most 1,000."""
+    temperature: Temperature = 0.5
+    """For samples only, as are the next three."""
+    top_k: NonNegativeInt = 5
+    """0 keeps every token."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.99
+    """1 keeps every token."""
+    repetition_penalty: Annotated[float, Field(gt=0)] = 1.2
+    """By transformers' rule, so the prompt's tokens count. 1 turns it off."""
+    max_new_tokens: PositiveInt = 32
+    """Longer answers are cut off and counted. Translations and summaries get more by default."""

@@ -1,0 +1,139 @@
+"""Where answers come from: a local model, an endpoint or a file."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from secondguess import access
+from secondguess.config.fields import Dtype, Name, Names
+from secondguess.settings import Settings
+
+
+class Endpoint(Settings):
+    url: Name
+    """Of an OpenAI-compatible server, such as `http://127.0.0.1:8080/v1`."""
+    key_env: Name | None = None
+    """The environment variable that holds the key. By default `OPENAI_API_KEY`, if it is set."""
+    logprobs: bool = True
+    """Whether to ask for log-probabilities."""
+    top_logprobs: Annotated[int, Field(ge=0, le=10)] = 10
+    """How many of the likeliest tokens to ask for, for `ccp`."""
+    strict: bool | None = None
+    """Send only the fields of OpenAI's own API. By default, only to `api.openai.com`."""
+    extra_body: dict[str, JsonValue] = {}
+    """Further fields for every request. They replace ours, and `null` removes one."""
+    concurrency: Annotated[int, Field(ge=1, le=512)] = 8
+    """Requests at once."""
+    timeout: PositiveFloat = 120
+    """Seconds to wait for one reply."""
+    retries: NonNegativeInt = 6
+    """After a time-out, a lost connection, HTTP 429 or a server's error."""
+
+    # Neither message repeats the value, which may be a key.
+    @field_validator("url")
+    @classmethod
+    def _is_plain_address(cls, url: str) -> str:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in {"http", "https"} or not parts.hostname:
+            raise ValueError("it needs a scheme and a host, as in http://127.0.0.1:8080/v1.")
+        if "@" in parts.netloc or parts.query:
+            raise ValueError(
+                "it is written to files, so it may hold no password or query. Put the key in an "
+                "environment variable, and name that in `key_env`."
+            )
+        return parts.geturl().rstrip("/").removesuffix("/chat/completions")
+
+    @field_validator("key_env")
+    @classmethod
+    def _is_variable(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+            raise ValueError("give the variable's name, such as MY_API_KEY, and not the key.")
+        return name
+
+    @property
+    def is_strict(self) -> bool:
+        is_openai = urlsplit(self.url).hostname == "api.openai.com"
+        return is_openai if self.strict is None else self.strict
+
+
+def _endpoint(value: Any) -> Any:
+    return {"url": value} if isinstance(value, str) else value
+
+
+class Model(Settings):
+    name: Name
+    """A Hub id, a folder or an endpoint's model. With `path` or `answers`, any name."""
+    path: Name | None = None
+    """The model, if `name` is not it. With `answers`, the local model that reads them."""
+    revision: Name | None = None
+    """A branch, tag or commit on the Hub. For an endpoint, change it to ask anew."""
+    dtype: Dtype = "auto"
+    """`auto` is bfloat16 where the hardware has it, otherwise float32."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """`auto` is CUDA if there is a card. With `cpu`, cluster jobs ask for no GPU."""
+    gpus: PositiveInt = 1
+    """How many cards to spread the model over."""
+    batch_size: PositiveInt | None = None
+    """Questions decoded at once. By default, as many as memory allows, up to 256."""
+    datasets: Names = None
+    """Which of the study's datasets it answers. By default, all."""
+    trust_remote_code: bool = False
+    """Whether to run the Python code that comes with the model."""
+    endpoint: Annotated[Endpoint | None, BeforeValidator(_endpoint)] = None
+    """The server that runs the model: its URL, or [more keys](#a-models-endpoint)."""
+    answers: Name | None = None
+    """The column of the datasets that holds this model's answers, if they exist already."""
+    samples: Names = None
+    """With `answers`: the column or columns of further answers to the same question."""
+    correct: Name | None = None
+    """With `answers`: the column that says whether each is right, for the label `given`."""
+    wrong: Name | None = None
+    """In place of `correct`: the column that says whether each is wrong."""
+
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if not self.answers and (self.samples or self.correct or self.wrong):
+            raise ValueError(
+                "`samples`, `correct` and `wrong` name columns that go with existing answers. Add "
+                "`answers`. The number of samples to draw is `sampling.samples`."
+            )
+        if self.correct and self.wrong:
+            raise ValueError("`correct` and `wrong` say the same. Keep one.")
+        if self.samples and self.endpoint:
+            raise ValueError(
+                "with `answers` and `samples`, nothing is requested. Remove `endpoint`."
+            )
+        return self
+
+    @property
+    def source(self) -> str:
+        return self.path or self.name
+
+    @property
+    def kind(self) -> Literal["local", "endpoint", "file"]:
+        return (
+            "endpoint" if self.endpoint else "file" if self.answers and not self.path else "local"
+        )
+
+    @property
+    def access(self) -> int:
+        if self.kind == "local":
+            return access.WEIGHTS
+        if self.answers or not self.endpoint or not self.endpoint.logprobs:
+            return access.TEXT
+        return access.TOP_LOGPROBS if self.endpoint.top_logprobs else access.LOGPROBS
+
+    @property
+    def has_samples(self) -> bool:
+        return self.kind != "file" or bool(self.samples)

@@ -1,0 +1,114 @@
+"""How answers are scored, labelled and compared."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from secondguess.config.fields import LISTED, Dtype, Fraction, Name, Names, TaskName, Temperature
+from secondguess.errors import unknown
+from secondguess.labellers import LABELLERS
+from secondguess.settings import Settings
+from secondguess.wording import Task
+
+
+class Detector(Settings):
+    model_config = ConfigDict(extra="allow")  # the options, which the registry checks
+    named_by = {"method"}
+
+    name: Name
+    """A detector from `docs/methods.md`, or `all`. With `method`, any name. Options may follow."""
+    method: Name | None = None
+    """The detector, if `name` is not it."""
+    path: Name | None = None
+    """The Python file that defines it, if it is [your own](../docs/guides/detector.md)."""
+    limit: PositiveInt | None = None
+    """Score only each dataset's first N questions. Such a detector is shown, but never ranked."""
+    background: Names = None
+    """For `focus` and `relative-mahalanobis`: some of the study's datasets. By default, all."""
+
+    @property
+    def kind(self) -> str:
+        kind = self.method or self.name
+        return kind.replace("_", "-") if self.path else kind  # as a function's name has it
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+class Label(Settings):
+    named_by = {"method"}
+
+    name: Name
+    """A label from `docs/labels.md`. With `method`, any name."""
+    method: Name | None = None
+    """The labeller, if `name` is not it."""
+    threshold: Fraction | None = None
+    """An answer is right from this quality on. By default, the labeller's own."""
+    model: Name | None = None
+    """Of `semantic` (by default `helpers.embedding`), `nli` or `judge`."""
+    tasks: Annotated[list[TaskName] | None, Field(min_length=1), LISTED] = None
+    """The tasks that it labels. By default, all that the labeller suits."""
+
+    @property
+    def kind(self) -> str:
+        return self.method or self.name
+
+    @property
+    def cut(self) -> float:
+        return LABELLERS[self.kind].threshold if self.threshold is None else self.threshold
+
+    def suits(self, task: Task) -> bool:
+        return task in (self.tasks or LABELLERS[self.kind].tasks)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.kind not in LABELLERS:
+            raise ValueError(unknown("label", self.kind, LABELLERS))
+        if self.model and self.kind != "semantic" and not LABELLERS[self.kind].model:
+            raise ValueError(f"the label '{self.kind}' uses no model. Remove `model`.")
+        return self
+
+
+class Selective(Settings):
+    error: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(min_length=1), LISTED] = [
+        0.2,
+        0.5,
+    ]
+    """The share of wrong answers to stay under, among those kept. One target, or several."""
+    confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    """How sure the guarantee is."""
+
+
+class Helpers(Settings):
+    nli: Name = "cross-encoder/nli-deberta-v3-small"
+    """For `se`, `ccp` and the other detectors that need NLI."""
+    similarity: Name = "cross-encoder/stsb-distilroberta-base"
+    """For `sar`, `consistency` and `cocoa`."""
+    embedding: Name = "sentence-transformers/all-MiniLM-L6-v2"
+    """For `aic-blackbox` and the `semantic` label. It always runs in float32."""
+    dtype: Dtype | None = None
+    """Of the NLI and similarity models. By default, the `dtype` of the model that answered."""
+    tagger: Name | None = None
+    """For `focus`: a spaCy pipeline's package or folder. By default, `en_core_web_sm`."""
+    with_question: bool | None = None
+    """Whether NLI and similarity read the question before each answer. By default, only in `qa`."""
+
+
+class Sweeps(Settings):
+    model: Name | None = None
+    """Which of the study's models. By default, the first."""
+    dataset: Name | None = None
+    """Which of the study's datasets. By default, the model's first."""
+    label: Name | None = None
+    """Which of the study's labels Figure 2 uses. By default `semantic`, or else the first."""
+    thresholds: dict[str, list[Fraction]] = {}
+    """Table 4: for each label's name, the thresholds to try."""
+    samples: list[Annotated[int, Field(ge=2, le=1000)]] = []
+    """Figure 2a. This model and dataset are sampled once, with the largest count."""
+    layers: Literal["all"] | list[NonNegativeInt] = []
+    """Figure 2b. 0 is the embedding output."""
+    temperature: list[Temperature] = []
+    """Figure 2c. Each value other than the study's own samples again."""
+    top_k: list[NonNegativeInt] = []
+    """Figure 2d. Each value other than the study's own samples again."""

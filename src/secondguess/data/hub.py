@@ -1,0 +1,86 @@
+"""Download questions from the Hugging Face Hub. Streaming spares the splits that are not needed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import Any
+
+from secondguess.data.builtin import Benchmark
+from secondguess.data.columns import RowReader
+from secondguess.data.files import questions_in
+from secondguess.errors import UserError, first_line
+from secondguess.jobspec import HubSpec, Layout
+from secondguess.records import Question
+
+_SPLITS = ("test", "validation", "dev")
+
+
+@contextmanager
+def _downloading(title: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # three libraries' errors, all with the same remedy
+        raise UserError(f"Could not download {title}: {first_line(error)}\n{remedy}") from None
+
+
+def _stream(hub: HubSpec) -> tuple[Iterator[dict[str, Any]], dict[str, str]]:
+    """The rows, and a record of where they are from."""
+    from datasets import load_dataset
+    from huggingface_hub import HfApi
+
+    revision = str(HfApi().dataset_info(hub.repository, revision=hub.revision).sha)
+    splits = load_dataset(hub.repository, hub.subset, revision=revision, streaming=True)
+    split = hub.split or next(name for name in (*_SPLITS, *splits) if name in splits)
+    if split not in splits:
+        raise UserError(
+            f"{hub.repository} has no split '{split}'. Choose from: {', '.join(splits)}."
+        )
+    title = ", ".join(filter(None, [hub.repository, hub.subset, split]))
+    return iter(splits[split]), {"revision": revision, "title": title}
+
+
+def download_benchmark(
+    benchmark: Benchmark, context: bool = False
+) -> tuple[list[Question], dict[str, str]]:
+    remedy = (
+        "Run on a machine that reaches the Hugging Face Hub, or set `data_dir` or "
+        "SECONDGUESS_DATA_DIR to a folder of local copies."
+    )
+    hub = HubSpec(repository=benchmark.repository, subset=benchmark.subset, split=benchmark.split)
+    with _downloading(benchmark.title, remedy):
+        stream, record = _stream(hub)
+        rows = list(stream)
+    if len(rows) != benchmark.rows:
+        raise UserError(
+            f"{benchmark.title} has {len(rows)} rows, and the benchmark "
+            f"has {benchmark.rows}. Give a copy of the original with `path`."
+        )
+    return [benchmark.question_of(*row, context) for row in enumerate(rows)], record
+
+
+def download_dataset(
+    hub: HubSpec, layout: Layout, count: int | None
+) -> tuple[list[Question], dict[str, str]]:
+    """The first `count` questions. Nobody can mend a row without references, so it is left out."""
+    remedy = (
+        "Check `hub` and `subset`, and that this machine reaches the Hub. For a private or gated "
+        "dataset, set HF_TOKEN."
+    )
+    reader, wanted = RowReader(layout), layout.columns.references != []
+    with _downloading(hub.repository, remedy):
+        stream, record = _stream(hub)
+        first = next(stream, {})
+        reader.check_columns(record["title"], [*first], [*first.items()])
+        if wanted and not reader.has_references([*first.items()]):
+            raise UserError(
+                f"{record['title']} has no `answer` column. Its columns are: {', '.join(first)}. "
+                "Name one in the dataset's `columns: {references: NAME}`, or write `[]` there."
+            )
+        rows = ((f"row {n}", [*row.items()]) for n, row in enumerate(chain([first], stream)))
+        found = (question for _, question in questions_in(record["title"], rows, reader))
+        questions = list(islice((q for q in found if q.references or not wanted), count))
+    if not questions:
+        raise UserError(f"{record['title']} has no row with a reference. Choose another `split`.")
+    return questions, record

@@ -1,0 +1,106 @@
+"""What a user's detector may ask for by naming a parameter. Names and shapes are public API.
+
+Every value is a copy, so that no detector can spoil it for the next.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from secondguess.access import LOGPROBS, TEXT, TOP_LOGPROBS, WEIGHTS
+from secondguess.records import Embeddings, Floats, Generation
+
+
+@dataclass(frozen=True)
+class Input:
+    meaning: str
+    get: Callable[..., Any]  # of the generation, then of the signal if there is one
+    reads: int = TEXT
+    signal: str | None = None
+    sampled: bool = False
+
+
+def _wide(values: Floats) -> Floats:
+    return np.array(values, dtype=np.float64)
+
+
+def _between(generation: Generation, matrix: Floats) -> Floats:
+    return _wide(matrix[np.ix_(generation.scored_samples, generation.scored_samples)])
+
+
+def _tokens(generation: Generation) -> list[str]:
+    ends = accumulate(generation.greedy.spans[:, 1].tolist(), max, initial=0)
+    return [generation.greedy.text[start:end] for start, end in pairwise(ends)]
+
+
+def _cosines(generation: Generation, embeddings: Embeddings) -> Floats:
+    products = _between(generation, embeddings.gram.products)
+    norms = np.sqrt(products.diagonal())
+    return products / np.outer(norms, norms)
+
+
+INPUTS = {
+    "question": Input("The question's text", lambda g: g.question),
+    "context": Input("Its passage, if the prompt has one", lambda g: g.context),
+    "answer": Input("The answer's text", lambda g: g.greedy.text),
+    "samples": Input(
+        "The N samples' texts, without empty ones",
+        lambda g: [g.answers[index].text for index in g.scored_samples],
+        sampled=True,
+    ),
+    "tokens": Input("The answer's T tokens, as texts", _tokens, LOGPROBS),
+    "logprobs": Input(
+        "(T,): their log-probabilities", lambda g: _wide(g.greedy.logprobs), LOGPROBS
+    ),
+    "sample_logprobs": Input(
+        "A list of the same for each sample",
+        lambda g: [_wide(g.answers[index].logprobs) for index in g.scored_samples],
+        LOGPROBS,
+        sampled=True,
+    ),
+    "top_logprobs": Input(
+        "(T, 10): that of the answer's token, then those of the likeliest others",
+        lambda g: _wide(g.steps.top_logprobs[:-1]),
+        TOP_LOGPROBS,
+    ),
+    "entropies": Input(
+        "(T,): of the next-token distributions", lambda g: _wide(g.steps.entropy[:-1]), WEIGHTS
+    ),
+    "clusters": Input(
+        "(N,): a number for each sample's meaning, by NLI",
+        lambda g, clusters: clusters.of_answer[g.scored_samples],
+        signal="clusters",
+        sampled=True,
+    ),
+    "entailment": Input(
+        "(N, N, 3): by premise and hypothesis, the probabilities of entailment, neutral and "
+        "contradiction",
+        lambda g, entailment: _between(g, entailment.matrix),
+        signal="entailment",
+        sampled=True,
+    ),
+    "similarity": Input(
+        "(N, N): by the similarity model",
+        lambda g, similarity: _between(g, similarity.matrix),
+        signal="similarity",
+        sampled=True,
+    ),
+    "cosines": Input(
+        "(N, N): of the samples' sentence embeddings", _cosines, signal="embeddings", sampled=True
+    ),
+    "state_products": Input(
+        "(layers + 1, N, N): inner products of the samples' last-token states",
+        lambda g: g.last_states.take(g.scored_samples).products,
+        WEIGHTS,
+        sampled=True,
+    ),
+    "self_attention": Input(
+        "(T, layers, heads): the attention that each of the answer's tokens pays itself",
+        lambda g, inspection: _wide(inspection.diagonal[1:]),
+        WEIGHTS,
+        "inspection",
+    ),
+}

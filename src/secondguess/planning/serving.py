@@ -1,0 +1,124 @@
+"""Which detectors a study's models can serve."""
+
+from importlib.util import find_spec
+
+from secondguess import access
+from secondguess.config import Detector, Model, Study
+from secondguess.detectors.catalog import EVERY, Scorer, find
+from secondguess.errors import UserError
+
+TAGGER = "en_core_web_sm"
+# They join the default detectors where some of those cannot be served.
+_STAND_INS = {
+    access.TEXT: ["aic-blackbox", "lexical-similarity", "consistency", "se-discrete", "degmat"],
+    access.LOGPROBS: ["aic-blackbox"],
+}
+
+
+def scorer_for(model: Model, detector: Detector) -> Scorer:
+    return find(detector.kind, detector.path, blackbox=model.access < access.WEIGHTS)
+
+
+def served_at(level: int) -> list[str]:
+    """The built-in detectors that a model below `WEIGHTS` serves."""
+    return [name for name in EVERY if find(name, blackbox=True).reads({}) <= level]
+
+
+def _lack(model: Model, detector: Detector) -> str | None:
+    scorer = scorer_for(model, detector)
+    if (reads := scorer.reads(detector.options)) > model.access:
+        remedy = " Name one to read its answers in `path`." * (model.kind == "file")
+        needed = access.NAMES[access.WEIGHTS if remedy else reads]
+        return (
+            f"it needs {needed}, and {model.name} gives only {access.NAMES[model.access]}.{remedy}"
+        )
+    if scorer.samples and not model.has_samples:
+        return (
+            f"it needs samples, and {model.name} has none. Name their columns in `samples`, or a "
+            "local model to draw them in `path`."
+        )
+    return None
+
+
+def obstacle(study: Study, detector: Detector) -> str | None:
+    """Why the study cannot serve a detector."""
+    for model in study.models:
+        if lack := _lack(model, detector):
+            return lack
+    scorer = find(detector.kind, detector.path)
+    if scorer.samples > study.sampling.samples:
+        return f"it needs `sampling.samples` of at least {scorer.samples}."
+    if scorer.method.background == "required":
+        for model, dataset in study.places:
+            if not study.background(detector, model, dataset):
+                return (
+                    f"it needs a background corpus for {dataset.name}: another of the model's "
+                    "`datasets`. Add one."
+                )
+    return None
+
+
+def check(study: Study, detector: Detector) -> None:
+    try:
+        if why := obstacle(study, detector):
+            if any(_lack(model, detector) for model in study.models):
+                working = [name for name in EVERY if not obstacle(study, Detector(name=name))]
+                why += f"\nThese work here: {', '.join(working)}."
+            raise UserError(why)
+        for scorer in (scorer_for(model, detector) for model in study.models):
+            scorer.bind(detector.options)
+            if detector.background and not scorer.method.background:
+                raise UserError("it reads no background corpus. Remove `background`.")
+    except UserError as error:
+        raise UserError(f"detectors: {detector.name}: {error}") from None
+
+
+def left_out(study: Study) -> dict[str, str]:
+    """The detectors that `all` passes over, each with the reason."""
+    if all(detector.kind != "all" for detector in study.detectors):
+        return {}
+    listed = {detector.name for detector in study.detectors}
+    reasons = {name: obstacle(study, Detector(name=name)) for name in EVERY}
+    if not reasons["focus"] and not study.helpers.tagger and not find_spec(TAGGER):
+        reasons["focus"] = "it needs a tagger. Run `make tagger`, or set `helpers.tagger`."
+    return {name: why for name, why in reasons.items() if why and name not in listed}
+
+
+def _defaults(study: Study) -> list[Detector]:
+    level = min(model.access for model in study.models)
+    if level == access.WEIGHTS:
+        return study.detectors
+    level = min(level, access.LOGPROBS)  # many servers give no more
+    wanted = [*study.detectors, *(Detector(name=name) for name in _STAND_INS[level])]
+    return [d for d in wanted if d.name in served_at(level) and not obstacle(study, d)]
+
+
+def _with_path(study: Study, detector: Detector) -> Detector:
+    """`mine-aic` is in the file that another entry names for `mine`."""
+
+    def base(entry: Detector) -> str:
+        return entry.kind.replace("_", "-").removesuffix("-line").removesuffix("-aic")
+
+    paths = (d.path for d in (detector, *study.detectors) if d.path and base(d) == base(detector))
+    return detector.model_copy(update={"path": next(paths, None)})
+
+
+def chosen_detectors(study: Study) -> list[Detector]:
+    """With `all` spelt out."""
+    if "detectors" not in study.model_fields_set:
+        return _defaults(study)
+    listed = {detector.name: _with_path(study, detector) for detector in study.detectors}
+    skipped = left_out(study)
+    detectors: dict[str, Detector] = {}
+    for detector in listed.values():
+        if detector.kind != "all":
+            detectors[detector.name] = detector
+        elif detector.model_dump(exclude_none=True) != {"name": "all"}:
+            raise UserError(
+                "detectors: `all` takes no options. List a detector again, with its own."
+            )
+        else:
+            detectors |= {n: listed.get(n, Detector(name=n)) for n in EVERY if n not in skipped}
+    if all(detector.limit for detector in detectors.values()):
+        raise UserError("detectors: every one has a `limit`. Move it to the study's own `limit`.")
+    return [*detectors.values()]

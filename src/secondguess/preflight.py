@@ -1,0 +1,44 @@
+"""Find any prompt of a study that is too long for its model, before a job loads weights.
+
+Every sampling job does so. A rule of its own would be a new input of finished shards, and
+Snakemake would sample those again.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from secondguess import store
+from secondguess.data.selection import local_questions, select
+from secondguess.errors import UserError
+from secondguess.jobspec import PromptCheck
+from secondguess.records import Question
+
+
+def check_prompts(checks: Sequence[PromptCheck]) -> None:
+    """What is still downloading is left to the next job."""
+    from secondguess.generation.prompts import Prompter
+    from secondguess.generation.sampler import check_context
+    from secondguess.models.loading import load_config, load_tokenizer
+
+    read: dict[str, list[Question]] = {}
+    loaded = {}
+    for check in checks:
+        spec, selection, name = check.generation, check.selection, check.selection.model_dump_json()
+        if not Path(check.record).exists() or not (
+            selection.path or Path(check.downloaded).exists()
+        ):
+            continue
+        if name not in read and selection.path:
+            read[name] = local_questions(selection)
+        elif name not in read:
+            read[name] = select(selection, [*store.read_records(Question, [check.downloaded])])
+        if check.record not in loaded:
+            model = spec.model, store.read_json(check.record)["revision"]
+            loaded[check.record] = load_config(*model), load_tokenizer(*model)
+        config, tokenizer = loaded[check.record]
+        prompter = Prompter(tokenizer, spec.prompt.examples, spec.wording)
+        limits = spec.sampling.samples, spec.sampling.max_new_tokens
+        try:
+            check_context(config, prompter, read[name][: check.count], *limits)
+        except UserError as error:
+            raise UserError(f"{spec.model.source} on {check.dataset}: {error}") from None

@@ -1,0 +1,7 @@
+from secondguess import store
+from secondguess.job import job
+from secondguess.study import collect
+
+with job(snakemake):
+    frames = {name: store.read_frame(path) for name, path in snakemake.input.items()}
+    store.write_text(snakemake.output.sheet, collect.spreadsheet(**frames))
