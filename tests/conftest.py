@@ -29,6 +29,10 @@ def need_tagger():
     _lacking([] if find_spec("en_core_web_sm") else ["`make tagger`"])
 
 
+def need_llama():
+    _lacking([] if (ROOT / ".venv/llama/model.gguf").exists() else ["`tests/llama.sh`"])
+
+
 def _lacking(missing):
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")

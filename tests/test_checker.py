@@ -1,4 +1,4 @@
-"""`Checker`, and one study with a user's detector, existing answers and a file without references."""
+"""`Checker`, and a study with a user's detector, existing answers and a file without references."""
 
 import csv
 import json
