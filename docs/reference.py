@@ -124,6 +124,18 @@ def tutorial() -> str:
     return _table([f"PRR, and rank among {len(means)}", *columns], rows)
 
 
+def evouna() -> str:
+    found = store.read_frame(ROOT / "results/evouna/metrics.csv")
+    found = found.query("metric == 'auroc' and label == 'given'")
+    by_model = found.groupby("model", sort=False).first().itertuples()
+    header = [f"{row.Index} ({row.n_wrong} wrong of {row.n})" for row in by_model]
+    rows = [
+        [f"`{name}`", *(f"{percent(row['value'])} {interval(row)}" for _, row in own.iterrows())]
+        for name, own in found.groupby("detector", sort=False)
+    ]
+    return _table(["AUROC by people's labels", *header], rows)
+
+
 def headline() -> str:
     metrics = store.read_frame(ROOT / "results/scale/metrics.csv")
     metrics = metrics.query("dataset == 'triviaqa' and label == 'rouge' and metric == 'auroc'")
@@ -162,7 +174,7 @@ def _verdict(row: Any) -> str:
 
 def generated() -> dict[Path, str]:
     """Each file as it should be. A part lies between `<!-- name -->` and `<!-- end -->`."""
-    makers = (keys, detectors, inputs, labellers, polygraph, tutorial, headline, claims)
+    makers = (keys, detectors, inputs, labellers, polygraph, tutorial, evouna, headline, claims)
     parts = {part.__name__: part for part in makers}
     files = {}
     for page in (ROOT / "README.md", ROOT / "config/README.md", *ROOT.glob("docs/**/*.md")):
