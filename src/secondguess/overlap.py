@@ -45,7 +45,7 @@ def rouge(answer: str, references: Sequence[str], kind: str = "rougeL") -> float
 
 
 def chrf(answer: str, references: Sequence[str]) -> float:
-    return round(_CHRF.sentence_score(answer, references).score / 100, 12)
+    return round(float(_CHRF.sentence_score(answer, references).score) / 100, 12)
 
 
 def bleu(answer: str, references: Sequence[str]) -> float:

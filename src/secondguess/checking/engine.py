@@ -53,7 +53,8 @@ class Engine:
                 )
         self._scores = {d.name: scorers[d.name].bind(d.options) for d in study.detectors}
 
-        self._model, self._tokenizer = loaded or (None, None)
+        self._model: Any = loaded[0] if loaded else None
+        self._tokenizer: Any = loaded[1] if loaded else None
         own = self.spec.model
         self._requester = own.endpoint and Requester(self.spec, own.endpoint)
         if own.kind == "local" and not loaded:

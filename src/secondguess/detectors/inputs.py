@@ -39,7 +39,7 @@ def _tokens(generation: Generation) -> list[str]:
 def _cosines(generation: Generation, embeddings: Embeddings) -> Floats:
     products = _between(generation, embeddings.gram.products)
     norms = np.sqrt(products.diagonal())
-    return products / np.outer(norms, norms)
+    return _wide(products / np.outer(norms, norms))
 
 
 INPUTS = {
