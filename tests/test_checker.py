@@ -153,6 +153,8 @@ def test_from_a_study_it_is_calibrated_and_abstains_at_the_studys_threshold(fini
     assert found["p"][::2].mean() > 0.9 > 0.1 > found["p"][1::2].mean()
     assert (found["no"] == (found["msp"] >= checker.threshold)).all()
     assert 0.3 < found["no"].mean() < 0.7
+    with pytest.raises(UserError, match="needs its `answer`"):  # it is calibrated for the bot's
+        checker.ask("w1")
     empty = checker.score("w1", "")
     assert (math.isnan(empty.scores["msp"]), empty.abstain, empty.confidence) == (True, True, 0)
 
@@ -201,6 +203,11 @@ def test_a_study_that_cannot_vouch_for_the_checker_is_refused(finished, tmp_path
     shutil.copy(finished.folder / "own.py", tmp_path)
     (tmp_path / "s.yaml").write_text(study.read_text().replace("examples: 0", "examples: 1"))
     with pytest.raises(UserError, match="s.yaml has changed since it ran"):
+        Checker.from_study(tmp_path / "s.yaml", model="bot")
+    trained = finished.study["models"][0]["path"]
+    (shutil.copytree(trained, tmp_path / "lm") / "trainer_state.json").write_text("{}")
+    (tmp_path / "s.yaml").write_text(study.read_text().replace(trained, str(tmp_path / "lm")))
+    with pytest.raises(UserError, match="lm has changed since the study ran"):
         Checker.from_study(tmp_path / "s.yaml", model="bot")
 
 

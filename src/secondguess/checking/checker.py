@@ -191,7 +191,7 @@ class Checker:
             raise UserError(
                 f"{place}: `answer` and `context` are texts, and `samples` a list of them."
             )
-        if answer is None and (samples is not None or spec.model.kind == "file"):
+        if answer is None and (samples is not None or self._engine.needs_answers):
             raise UserError(f"{place} needs its `answer`. Use `checker.score(question, answer)`.")
         if answer is not None and spec.model.kind == "endpoint" and spec.needs:
             raise UserError(

@@ -24,6 +24,7 @@ from secondguess.planning.specs import Specs
 from secondguess.records import SIGNALS, Generation, Question, Signal
 from secondguess.semantics.helpers import Helper
 from secondguess.semantics.keywords import load_tagger, tag
+from secondguess.study.provenance import without_paths
 
 Learnt = tuple[dict[str, Any], Line | None]
 Maker = Callable[[Sequence[Generation]], Sequence[Signal]]
@@ -43,6 +44,7 @@ class Engine:
     ) -> None:
         specs = Specs(study)
         self.spec = specs.generation(model, dataset)
+        self.needs_answers = bool(model.answers)
         self._learnt, self._revisions = learnt or {}, revisions or {}
         scorers = {d.name: scorer_of(specs.detector(model, d)) for d in study.detectors}
         for name, scorer in scorers.items():
@@ -68,10 +70,13 @@ class Engine:
         }
 
     def _download(self, spec: ModelSpec) -> str:
-        pinned = spec.model_copy(
-            update={"revision": self._revisions.get(spec.source, spec.revision)}
-        )
-        return str(download(pinned)["revision"])
+        ran = self._revisions.get(without_paths(spec.source))
+        if spec.fingerprint and ran not in (None, spec.fingerprint):
+            raise UserError(
+                f"{spec.source} has changed since the study ran, so its calibration does not hold. "
+                "Run the study again."
+            )
+        return str(download(spec.model_copy(update={"revision": ran or spec.revision}))["revision"])
 
     def _maker(self, spec: SignalSpec) -> Maker:
         role = SIGNALS[spec.signal][1]
