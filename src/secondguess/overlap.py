@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from types import SimpleNamespace
 
 import regex
 from rouge_score.rouge_scorer import RougeScorer
@@ -22,18 +23,15 @@ def words(text: str) -> list[str]:
     return found
 
 
-class _Tokenizer:
+@lru_cache(maxsize=2**10)
+def stems(text: str) -> list[str]:
     """rouge-score's own on ASCII. Its own drops every other letter, and cuts `Röntgen` in two."""
-
-    @staticmethod
-    @lru_cache(maxsize=2**10)
-    def tokenize(text: str) -> list[str]:
-        return [stem for w in words(text) for stem in (_stems(w) if w.isascii() else [w])]
+    return [stem for w in words(text) for stem in (_stems(w) if w.isascii() else [w])]
 
 
 @cache
 def _scorer(kind: str) -> RougeScorer:
-    return RougeScorer([kind], tokenizer=_Tokenizer())
+    return RougeScorer([kind], tokenizer=SimpleNamespace(tokenize=stems))
 
 
 def rouge(answer: str, references: Sequence[str], kind: str = "rougeL") -> float:
