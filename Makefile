@@ -27,8 +27,9 @@ tagger: install
 		cp -R $$(find .venv/tagger -name 'en_core_web_sm*' -prune) .venv/lib/python3*/site-packages/; \
 	else $(BIN)/python -m spacy download en_core_web_sm; fi
 
+# Two files at a time. Idle threads must sleep, or two models slow each other many times over.
 test: install
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
 # The literal cluster command with conda environments built from envs/. docs/cluster.md says what it needs.
 test-cluster: install

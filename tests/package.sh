@@ -7,6 +7,7 @@ folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"
 unset PYTHONPATH
+export OMP_WAIT_POLICY=passive  # CI runs other steps beside this
 
 python3 -m venv env
 [ $# -gt 0 ] || env/bin/pip wheel -q --no-deps "$checkout"
