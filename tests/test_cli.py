@@ -49,6 +49,13 @@ def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path, monkeypatch,
     assert shown == {"id": "0", "question": "Price?", "references": ["3.50"]}
 
 
+def test_questions_prints_utf8_in_any_locale(tmp_path):
+    (tmp_path / "a.csv").write_text("question,answer\nGröße?,a\n", encoding="utf-8")
+    command = [sys.executable, "-m", "secondguess", "questions", tmp_path / "a.csv"]
+    shown = subprocess.check_output(command, env={"PYTHONIOENCODING": "ascii"})
+    assert json.loads(shown)["question"] == "Größe?"
+
+
 def test_detectors_lists_each_with_its_needs(capsys):
     assert main(["detectors"]) == 0
     lines = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines() if line)

@@ -92,6 +92,11 @@ def test_questions_without_references(tmp_path, content):
     ]
 
 
+def test_numbered_columns_count_in_their_numbers_order(tmp_path):
+    [found] = read(tmp_path, "answer 10,answer 2,question,answer\nc,b,Why?,a\n")
+    assert found.references == ["a", "b", "c"]
+
+
 def test_a_mapping_a_separator_and_rows_to_skip(tmp_path):
     content = "Nr;Frage;Lösung;Auch;answer;Alt\n1;Wer?;A / B;C;no;\n2;Was?;D;;no;yes\n"
     mapping = Columns(id="nr", question="frage", references=["LÖSUNG", "auch"], skip="alt")

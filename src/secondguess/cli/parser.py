@@ -1,6 +1,7 @@
 """The commands and their options. Each imports what it needs, so that `--help` is instant."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -69,6 +70,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not options.command:
         parser.print_help()
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON requires, whatever the locale
     try:
         import_module(f"secondguess.cli.{options.command}").main(options)
         sys.stdout.flush()

@@ -59,7 +59,15 @@ def _named(cells: Cells, wanted: str) -> list[Any]:
         values = (item for value in _named(cells, outer) for item in _listed(value))
         nested = [_named([*item.items()], inner) for item in values if isinstance(item, dict)]
         return [value for found in nested for value in found]
-    return [value for name, value in cells if _stem(name) == plain(wanted).removesuffix("s")]
+    return _numbered(cells, plain(wanted).removesuffix("s"))
+
+
+def _numbered(cells: Cells, stem: str | None) -> list[Any]:
+    """In the order of their numbers, wherever the columns stand."""
+    own = [
+        (re.sub(r"^.*\D", "", plain(name)), value) for name, value in cells if _stem(name) == stem
+    ]
+    return [value for _, value in sorted(own, key=lambda cell: (len(cell[0]), cell[0]))]
 
 
 class RowReader:
@@ -148,10 +156,9 @@ class RowReader:
     def _reference_values(self, cells: Cells) -> list[Any]:
         if (wanted := self.layout.columns.references) is not None:
             return [value for name in wanted for value in _named(cells, name)]
-        free = [(_stem(name), value) for name, value in cells if plain(name) not in self._taken]
-        stems = {stem for stem, _ in free}
-        chosen = next((stem for stem in self._references if stem in stems), None)
-        return [value for stem, value in free if stem == chosen]
+        free = [(name, value) for name, value in cells if plain(name) not in self._taken]
+        stems = {_stem(name) for name, _ in free}
+        return _numbered(free, next((stem for stem in self._references if stem in stems), None))
 
 
 def _single(place: str, name: str, values: list[Any]) -> str | None:
