@@ -105,8 +105,9 @@ def test_the_paper_compiles_with_the_tutorials_tables(finished):
     need("pdflatex")
     folder = finished.folder / "paper_figures/mine"
     command = ["pdflatex", "-interaction=nonstopmode", "paper.tex"]
-    latex = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert latex.returncode == 0, latex.stdout
+    for _ in range(2):  # the second run reads the labels that the first wrote
+        latex = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        assert latex.returncode == 0, latex.stdout
     assert "Overfull" not in latex.stdout
     assert (folder / "tutorial.tex").read_text().count("the tutorial's table") == 2
     assert "{44.6}" in (folder / "tutorial_published.tex").read_text()
