@@ -12,7 +12,8 @@ from secondguess.data.files import read_questions
 from secondguess.detectors.catalog import EVERY
 from secondguess.errors import UserError
 from secondguess.generation.prompts import Prompter
-from secondguess.planning import completing
+from secondguess.jobspec import Layout
+from secondguess.planning import serving
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.plan import Plan
 from secondguess.records import Question
@@ -100,7 +101,7 @@ def test_a_passage_counts_only_if_the_template_reads_it(tmp_path):
 
     assert questions("one") == questions("two")
     assert questions("one", prompt=PASSAGE) != questions("two", prompt=PASSAGE)
-    assert read_questions(tmp_path / "a.jsonl", context=True) == [
+    assert read_questions(tmp_path / "a.jsonl", Layout(context=True)) == [
         Question("0", "Who?", ["Me"], "two")
     ]
 
@@ -111,12 +112,12 @@ def test_translations_and_summaries_from_files(tmp_path):
     (tmp_path / "a.csv").write_text("Source;Translation\nGuten Tag;Good day\nTschüs;Bye\n")
     expected = [Question("0", "Guten Tag", ["Good day"]), Question("1", "Tschüs", ["Bye"])]
     for name in ("a.de", "a.csv"):
-        assert read_questions(tmp_path / name, task="translation") == expected
+        assert read_questions(tmp_path / name, Layout(task="translation")) == expected
     (tmp_path / "a.en").write_text("Good day\nBye")
     with pytest.raises(UserError, match="has 3 lines and .* has 2"):
-        read_questions(tmp_path / "a.de", task="translation")
+        read_questions(tmp_path / "a.de", Layout(task="translation"))
     (tmp_path / "b.jsonl").write_text(json.dumps({"article": "A\r\nB", "highlights": "C"}))
-    assert read_questions(tmp_path / "b.jsonl", task="summarisation") == [
+    assert read_questions(tmp_path / "b.jsonl", Layout(task="summarisation")) == [
         Question("0", "A\nB", ["C"])
     ]
 
@@ -125,7 +126,7 @@ def test_all_is_what_the_study_can_serve(monkeypatch):
     def names(**change):
         return {d.name: d for d in Plan(STUDY | {"detectors": "ALL"} | change).study.detectors}
 
-    monkeypatch.setattr(completing, "find_spec", lambda name: None)
+    monkeypatch.setattr(serving, "find_spec", lambda name: None)
     assert {*EVERY} - {*names()} == {"focus", "relative-mahalanobis"}
     assert [*names(datasets=["nq", "sciq"], helpers={"tagger": "mine"})] == [*EVERY]
     assert {"cocoa", "se", "ppl-aic"} & {*names(sampling={"samples": 1})} == {"cocoa"}
