@@ -93,7 +93,7 @@ def results(tmp_path_factory):
         "lengths.csv": lengths_frame(OUTLINE, cells, places.assign(greedy_tokens=1)),
         "selective.csv": selective_frame(OUTLINE, cells),
         "correlations.csv": correlations_frame(OUTLINE, cells),
-        "thresholds.csv": thresholds_frame(OUTLINE, cells),
+        "thresholds.csv": thresholds_frame(OUTLINE, cells, scores),
         "sweep_metrics.csv": swept,
         "paper_claims.csv": paper_claims.claims_frame(OUTLINE, cells, sweeps, models),
         "published.csv": published_frame(OUTLINE, *theirs, metrics, swept),

@@ -71,6 +71,7 @@ def test_a_guide_leads_to_its_table(guide, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
     if guide == "endpoint":
         need_llama()
+        monkeypatch.setenv("LLAMA_ARG_THREADS", "1")  # its threads spin while other tests run
         Path("model.gguf").symlink_to(LLAMA / "model.gguf")
     follow(guide)
     study, detectors = GUIDES[guide]
