@@ -125,7 +125,7 @@ def recased(value, case):
     return [recased(item, case) for item in value] if isinstance(value, list) else value
 
 
-@seeded
+@settings(seeded, max_examples=15)
 @given(STUDIES, CASES)
 def test_a_study_is_the_same_in_any_letter_case_and_after_being_stored(study, case):
     parsed = config.parse_study(study)

@@ -159,6 +159,10 @@ def signals_by(*roles):
     return rf"(?:{'|'.join(key(name).rpartition('_')[0] for name in names)})_[0-9a-f]+"
 
 
+def by_generator(shard):
+    return SIGNALS[plan.signals[Path(shard).parts[-3]].signal][1] == "generator"
+
+
 def result_files(*names):
     """Named inputs from `results/<name>/`."""
     return {name.partition(".")[0]: f"{RESULTS}/{name}" for name in names}

@@ -19,12 +19,6 @@ EVALUATION = result_files(
 TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
 PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
 SIGNAL_SHARDS = files_of(parts.costs)
-
-
-def by_generator(shard):
-    return SIGNALS[plan.signals[Path(shard).parts[-3]].signal][1] == "generator"
-
-
 STAGES = {
     "generation": [shard for run in plan.runs.values() for shard in run.shards],
     "inspection": [shard for shard in SIGNAL_SHARDS if by_generator(shard)],
