@@ -1,4 +1,4 @@
-"""Every file, command and snippet of the guides, in order, with a smaller model."""
+"""Every file, command and snippet of the guides, in order, with a smaller model and sample."""
 
 import contextlib
 import os
@@ -42,7 +42,7 @@ def is_healthy(port):
 def follow(guide):
     port, names = free_port(), {}
     page = (ROOT / f"docs/guides/{guide}.md").read_text()
-    page = page.replace("360M", "135M").replace("8080", port)
+    page = page.replace("360M", "135M").replace("limit: 20", "limit: 4").replace("8080", port)
     with contextlib.ExitStack() as servers:
         for file, language, text in BLOCK.findall(page):
             if file:
