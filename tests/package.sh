@@ -11,8 +11,8 @@ export OMP_WAIT_POLICY=passive  # CI runs other steps beside this
 
 python3 -m venv env
 [ $# -gt 0 ] || env/bin/pip wheel -q --no-deps "$checkout"
-source=${1:-file://$(echo "$PWD"/secondguess-*.whl)}
-env/bin/pip install -q --no-compile --constraint "$checkout/envs/pins.txt" "secondguess[slurm] @ $source"
+source=${1:-$(echo secondguess-*.whl)}
+env/bin/pip install -q --no-compile --constraint "$checkout/envs/pins.txt" "$source" snakemake-executor-plugin-slurm
 env/bin/secondguess init 'my study'
 cd 'my study'
 ../env/bin/secondguess run study.yaml

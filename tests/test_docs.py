@@ -10,7 +10,7 @@ from secondguess import store
 
 
 def test_the_generated_docs_are_current():
-    for path, text in runpy.run_path(ROOT / "docs/reference.py")["generated"]().items():
+    for path, text in runpy.run_path(f"{ROOT}/docs/reference.py")["generated"]().items():
         assert path.read_text() == text, "Run .venv/bin/python docs/reference.py"
 
 
@@ -34,6 +34,6 @@ def test_links_lead_somewhere():
 def test_every_method_agrees_with_lm_polygraph_or_says_why_not():
     found = store.read_frame(ROOT / "benchmarks/polygraph.csv").set_index("detector")
     differing = found[~(found["matched"] >= 0.99)]
-    stated = runpy.run_path(ROOT / "benchmarks/polygraph.py")["DIFFERENCES"]
+    stated = runpy.run_path(f"{ROOT}/benchmarks/polygraph.py")["DIFFERENCES"]
     assert found["difference"].dropna().to_dict() == stated
     assert {*differing.index} <= stated.keys()

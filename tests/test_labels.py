@@ -113,7 +113,7 @@ def test_an_echo_of_the_question_is_not_right_however_surely_it_is_entailed():
 
 
 def test_the_benchmarks_kappa_is_scikit_learns():
-    kappa = runpy.run_path(ROOT / "benchmarks/labellers.py")["kappa"]
+    kappa = runpy.run_path(f"{ROOT}/benchmarks/labellers.py")["kappa"]
     random = np.random.default_rng(0)
     (people, labels), weights = random.random((2, 50)) < 0.4, random.integers(4, size=(3, 50))
     expected = [cohen_kappa_score(people, labels, sample_weight=row) for row in weights]
