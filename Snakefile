@@ -15,6 +15,8 @@ include: "workflow/rules/inspection.smk"
 include: "workflow/rules/semantics.smk"
 include: "workflow/rules/detectors.smk"
 include: "workflow/rules/labels.smk"
+include: "workflow/rules/claims.smk"
+include: "workflow/rules/training.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/report.smk"
@@ -25,7 +27,7 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        rules.collect_spreadsheet.output.sheet,
+        [rules.collect_spreadsheet.output.sheet] * bool(plan.main),
         rules.render_paper.output.paper,
         rules.render_report.output.page,
     default_target: True

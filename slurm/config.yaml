@@ -26,7 +26,7 @@ local-cores: 4
 
 # Only the rules that run a model are submitted. They work out their own GPUs, memory and time.
 set-resources:
-  ?for rule in "sample_answers inspect_answers embed_answers compare_answers label_semantic judge_answers".split():
+  ?for rule in "sample_answers inspect_answers embed_answers compare_answers label_semantic judge_answers consult_model train_detectors".split():
     ?rule:
       # Not `threads`, which `--cores all` caps at the login node's core count.
       cpus_per_task: ?cpus

@@ -1,11 +1,12 @@
 """Run a signal's stage in this process, as its rule does."""
 
+import numpy as np
 from conftest import need_tagger
 
 from secondguess.inspection.stage import inspection_shard
 from secondguess.jobspec import ModelSpec, SignalSpec
 from secondguess.models import hub
-from secondguess.records import SIGNALS
+from secondguess.records import SIGNALS, widened
 from secondguess.semantics.keywords import keyword_shard
 from secondguess.semantics.stage import signal_shard
 
@@ -21,3 +22,18 @@ def compute_signal(path, generations, signal, generator, helper_of, **settings):
     if role == "generator":
         return inspection_shard(path, generations, spec, revisions[0])
     return signal_shard(path, generations, spec, *revisions)
+
+
+def assert_close(found, expected, place=""):
+    if isinstance(expected, list):
+        for i, (left, right) in enumerate(zip(found, expected, strict=True)):
+            assert_close(left, right, f"{place}[{i}]")
+    elif hasattr(expected, "__dataclass_fields__"):
+        for name in expected.__dataclass_fields__:
+            assert_close(getattr(found, name), getattr(expected, name), f"{place}.{name}")
+    elif isinstance(expected, np.ndarray) and expected.dtype == np.uint16:  # bfloat16
+        np.testing.assert_allclose(*map(widened, (found, expected)), rtol=1e-2, atol=1e-2)
+    elif isinstance(expected, np.ndarray | float):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=place)
+    else:
+        assert found == expected, place

@@ -11,7 +11,9 @@ from secondguess.detectors.catalog import EVERY, find
 from secondguess.detectors.stage import score_stored
 from secondguess.generation.stage import sample_shard
 from secondguess.jobspec import DetectorSpec, GenerationSpec, ModelSpec, ScoringSpec, Stored
-from secondguess.records import SIGNALS, Generation, Question
+from secondguess.records import Generation, Question
+
+SIGNALS = {signal for name in EVERY for signal in find(name).signals}
 
 
 def stored(folder, models, rows, size):

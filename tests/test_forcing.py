@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from stages import assert_close
 
 from secondguess.errors import UserError
+from secondguess.generation import tree
 from secondguess.generation.logits import Decoding
 from secondguess.generation.sampler import generate
 from secondguess.records import Question
@@ -62,6 +64,24 @@ def test_given_answers_against_a_plain_forward_pass(tokenizer, name, batch_size)
                 assert answer.stop_logprob == pytest.approx(logprobs[-1, :4].max(), abs=1e-4)
         products = np.array(states) @ np.array(states).T
         assert found.last_states.products[2] == pytest.approx(products, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", ["llama", "gemma3"])
+@pytest.mark.parametrize("pass_tokens", [1, 7, 384])
+def test_a_long_answer_read_whole_equals_one_read_step_by_step(name, pass_tokens, monkeypatch):
+    random = np.random.default_rng(0)
+    prompts = [random.integers(48, size=count).tolist() for count in (20, 3, 7)]
+    answers = (random.integers(48, size=count).tolist() for count in (30, 17, 2))
+    given = {index: tree.Given(answer, []) for index, answer in enumerate(answers)}
+
+    def grown():
+        sampler = tree.TreeSampler(tiny.language_model(name), DECODING, tiny.STOPS)
+        sampler.pass_tokens = pass_tokens
+        return [*sampler.grow(prompts, "abc", given)]
+
+    whole = grown()
+    monkeypatch.setattr(tree, "_READ_WHOLE", 99)
+    assert_close(whole, grown())
 
 
 def test_giving_a_model_its_own_answer_changes_nothing(tokenizer):

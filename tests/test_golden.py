@@ -1,39 +1,31 @@
 """Stored shards of format 1 still open, and the model stages still compute the same.
 
-If a stage's output changes on purpose, raise its version in planning/plan.py, so that old shards
+If a stage's output changes on purpose, raise its version in planning/work.py, so that old shards
 are not mixed with new ones, and add the new shard to tests/golden/. Keep the old one.
 """
 
 from pathlib import Path
 
-import numpy as np
 import pytest
-from stages import compute_signal
+from stages import assert_close, compute_signal
 
 from secondguess import store
+from secondguess.claims.splitting import split
 from secondguess.config import Helpers, Prompt, Sampling
 from secondguess.generation.stage import sample_shard
-from secondguess.jobspec import GenerationSpec, ModelSpec
+from secondguess.jobspec import GenerationSpec, ModelSpec, SplitSpec
 from secondguess.models import hub
-from secondguess.planning.plan import GENERATION_VERSION, SIGNAL_VERSIONS, Plan
-from secondguess.records import SIGNALS, Generation, Question
+from secondguess.planning.claims import CLAIMS_VERSION
+from secondguess.planning.plan import Plan
+from secondguess.planning.work import GENERATION_VERSION, SIGNAL_VERSIONS
+from secondguess.records import SIGNALS, Generation, Question, reads_claims
+from secondguess.shards import with_claims
 
 GOLDEN = Path(__file__).parent / "golden"
 MODEL = ModelSpec(source="HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu")
 GENERATIONS = GOLDEN / f"generation-{GENERATION_VERSION}.parquet"
-
-
-def assert_close(found, expected, place=""):
-    if isinstance(expected, list):
-        for i, (left, right) in enumerate(zip(found, expected, strict=True)):
-            assert_close(left, right, f"{place}[{i}]")
-    elif hasattr(expected, "__dataclass_fields__"):
-        for name in expected.__dataclass_fields__:
-            assert_close(getattr(found, name), getattr(expected, name), f"{place}.{name}")
-    elif isinstance(expected, np.ndarray | float):
-        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3, err_msg=place)
-    else:
-        assert found == expected, place
+CLAIMS = GOLDEN / f"claims-{CLAIMS_VERSION}.parquet"
+PARTS = ["first", "middle", "lookback", "near", "lens"]  # the small ones
 
 
 def assert_golden(kind, fresh, golden):
@@ -57,7 +49,12 @@ def test_signal(tmp_path, signal):
 
     kind, fresh = SIGNALS[signal][0], tmp_path / "settings/questions/0-1.parquet"
     generations = list(store.read_records(Generation, [GENERATIONS]))
-    compute_signal(fresh, generations, signal, MODEL, helper, examples=8)
+    if reads_claims(signal):
+        spec = SplitSpec(unit="word", language="en")
+        claims = split(spec, Question("q", "", []), generations[0], {})
+        assert store.encode(claims) == store.read_table(CLAIMS).to_pylist()[0]
+        generations = with_claims(generations, CLAIMS)
+    compute_signal(fresh, generations, signal, MODEL, helper, examples=8, parts=PARTS)
     assert_golden(kind, fresh, GOLDEN / f"{signal}-{SIGNAL_VERSIONS[signal]}.parquet")
 
 

@@ -14,8 +14,8 @@ from tiny import CONFIGS, VOCABULARY, language_model
 
 from secondguess.errors import UserError
 from secondguess.generation.prompts import Prompter
-from secondguess.inspection import asking, internals, reading
-from secondguess.records import Inspection
+from secondguess.inspection import asking, features, internals, reading
+from secondguess.records import Inspection, widened
 
 
 def generations(shapes, shared=7):
@@ -137,3 +137,58 @@ def test_a_follow_up_beyond_the_context_names_its_question(real, monkeypatch):
     monkeypatch.setattr(real[0].config, "max_position_embeddings", 40)
     with pytest.raises(UserError, match="'q' takes .* context is 40"):
         asking.verdicts(*real)
+
+
+def obvious_features(model, found, cue):
+    tokens = np.concatenate([found.prompt, found.greedy.reasoning, found.greedy.tokens])
+    start, activations = len(tokens) - len(found.greedy.tokens), []
+    decoder = model.get_decoder()
+    hooks = [
+        (mlp.c_proj if hasattr(mlp, "c_proj") else mlp.down_proj).register_forward_pre_hook(
+            lambda _, inputs: activations.append(inputs[0][0, start - 1])
+        )
+        for mlp in (layer.mlp for layer in getattr(decoder, "layers", None) or decoder.h)
+    ]
+    output = model(torch.tensor(tokens)[None], output_attentions=True, output_hidden_states=True)
+    for hook in hooks:
+        hook.remove()
+    states, looks = torch.cat(output.hidden_states), torch.cat(output.attentions).flatten(0, 1)
+    steps, context = range(start - 1, len(tokens) - 1), len(found.prompt) - cue
+    old = torch.stack([looks[:, at, :context].mean(1) for at in steps])
+    new = torch.stack([looks[:, at, context : at + 1].mean(1) for at in steps])
+    lags = torch.stack(
+        [torch.stack([looks[:, at, max(at - k, 0)] * (at >= k) for k in range(10)]) for at in steps]
+    )
+    norm, first = getattr(decoder, "norm", None) or decoder.ln_f, states[1:, start - 1]
+    p = model.lm_head(torch.cat([norm(first[:-1]), first[-1:]])).softmax(1)
+    ranks = (p.argsort(1, descending=True) == tokens[start]).nonzero()[:, 1:] + 1
+    unit = torch.nn.functional.normalize(model.get_input_embeddings().weight)[p.topk(10).indices]
+    cosines = torch.cat([torch.zeros(1, 10), (unit[1:] * unit[:-1]).sum(-1)])
+    return {
+        "last": states[:, -1],
+        "first": first[-1],
+        "mean": states[-1, start:].mean(0),
+        "middle": states[2, start:],
+        "layers": states[1:, start - 1 : -1].transpose(0, 1),
+        "lookback": old / (old + new),
+        "near": lags[:, :3],
+        "lags": lags,
+        "activations": torch.stack(activations),
+        "lens": torch.cat([1 / ranks, p.topk(10).values, cosines], 1),
+    }
+
+
+@pytest.mark.parametrize("pass_tokens", [3, 256], indirect=True)
+@pytest.mark.parametrize("name", CONFIGS)
+def test_the_trained_detectors_features_equal_those_of_one_plain_pass(name, pass_tokens):
+    model, parts = language_model(name), [*features.Features.__dataclass_fields__]
+    found = generations([(3, 0, 1), (1, 0, 5), (6, 2, 4), (30, 0, 7), (2, 0, 0)])
+    *captured, empty = features.capture(model, found, parts, cue=2)
+    assert len(empty.middle) == len(empty.lags) == 0
+    for one, ours in zip(found, captured, strict=False):
+        with torch.no_grad():
+            expected = obvious_features(model, one, cue=2)
+        for part in parts:
+            values = getattr(ours, part)
+            values = widened(values) if values.dtype == np.uint16 else values
+            np.testing.assert_allclose(values, expected[part], rtol=5e-3, atol=1e-3, err_msg=part)

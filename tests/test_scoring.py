@@ -14,7 +14,7 @@ from secondguess.detectors.registry import METHODS
 from secondguess.detectors.stage import score_stored
 from secondguess.folds import folds_of
 from secondguess.jobspec import DetectorSpec, ScoringSpec, Stored
-from secondguess.records import SIGNALS, Origin
+from secondguess.records import Origin
 from secondguess.shards import fill_signal
 
 SAMPLES = 9
@@ -40,12 +40,12 @@ def dataset(count, name="q", seed=0, width=6):
 
 
 def stored(folder, items, size=1000, limit=None):
-    shards, paths = [], {name: [] for name in SIGNALS}
+    shards, paths = [], {name: [] for name in items[0][1]}
     for start in range(0, len(items[:limit]), size):
         shards.append(str(folder / f"{start}.parquet"))
         store.write_records(shards[-1], [found for found, _ in items[start : start + size]])
         part = items[:limit][start : start + size]
-        for name in SIGNALS:
+        for name in paths:
             paths[name].append(str(folder / name / "questions" / f"{start}.parquet"))
             computed = [given[name] for _, given in part], Origin("r", "", "", "", 0, 0)
             fill_signal(paths[name][-1], [found for found, _ in part], "r", lambda _, c=computed: c)

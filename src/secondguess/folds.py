@@ -10,7 +10,11 @@ from secondguess.records import Ints
 FOLDS = 5
 
 
+def numbered(names: Iterable[str]) -> Ints:
+    """From 0, in an order that depends on neither the rows' order nor the alphabet."""
+    return np.unique([digest(name) for name in names], return_inverse=True)[1]
+
+
 def folds_of(names: Iterable[str], count: int = FOLDS) -> Ints:
     """Of even size, whatever the rows' order. Equal names share a fold."""
-    folds: Ints = np.unique([digest(name) for name in names], return_inverse=True)[1] % count
-    return folds
+    return numbered(names) % count

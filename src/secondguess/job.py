@@ -1,6 +1,8 @@
 """What every workflow script does around its work: log, threads, cards and readable errors."""
 
+import atexit
 import fcntl
+import gc
 import logging
 import os
 import shutil
@@ -66,6 +68,10 @@ def _start_logging(path: str) -> None:
 def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
     """Enter this before importing torch or a Hub library: they read the environment once."""
     _start_logging(snakemake.log[0])
+    # Importing torch and transformers makes a million lasting objects, which the collector would
+    # scan again and again, and once more at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
     # On a cluster, `--cores all` caps `threads` at the login node's core count.
     remote = snakemake.resources.get("cpus_per_task") and os.environ.get("SLURM_CPUS_PER_TASK")

@@ -50,6 +50,7 @@ class Layout(Spec):
     samples: list[str] | None = None
     correct: str | None = None
     wrong: str | None = None
+    claim_set: str | None = None  # the built-in dataset whose format it has
     taken: list[str] = []  # any model's answers and samples, which are never references
 
 
@@ -106,6 +107,23 @@ class SignalSpec(Spec):
     with_question: bool = True  # before each answer in a pair
     examples: int = 0  # with `wording`, the prompt that a follow-up question continues
     wording: Wording = QA
+    parts: list[str] = []  # of `Features`
+    language: str = "en"  # for cutting sentences
+
+
+class SplitSpec(Spec):
+    unit: Literal["sentence", "word", "claim"]
+    language: str
+    given: bool = False  # whether the questions bring their claims, with labels
+
+
+class ConsultSpec(Spec):
+    """Asking an instruction model for the claims of stored answers, or for their labels."""
+
+    purpose: Literal["extract", "judge"]
+    generation: GenerationSpec  # of that model
+    language: str
+    task: Task  # of the answers
 
 
 class LabelSpec(Spec):
@@ -119,6 +137,7 @@ class Stored(Spec):
     shards: list[str]
     signals: dict[str, list[str]]
     limit: int | None = None
+    claims: list[str] = []  # a file for each shard, if it is their claims that are scored
 
 
 class DetectorSpec(Spec):
@@ -128,12 +147,33 @@ class DetectorSpec(Spec):
     blackbox: bool = False  # whether `-aic` reads sentence embeddings
     path: str | None = None  # of the user's own file
     code: str | None = None  # a digest of that file, so that an edit scores again
+    of_claims: bool = False
 
 
 class ScoringSpec(Spec):
     stored: Stored
     detectors: dict[str, DetectorSpec]  # by the column that holds its scores
     samples: int
+
+
+class Labelled(Spec):
+    """Stored answers, and where the labels of the answers or of their claims are."""
+
+    dataset: str
+    stored: Stored
+    samples: int
+    label: str
+    quality: str | None = None  # of the answers
+    threshold: float = 0.5
+    judged: list[str] = []  # the judge's replies, if the claims bring no labels
+
+
+class TrainingSpec(Spec):
+    model: ModelSpec
+    source: Labelled
+    tests: list[Labelled]
+    detectors: dict[str, DetectorSpec]
+    seed: int
 
 
 class SweepSpec(Spec):

@@ -15,6 +15,25 @@ class DetectorOutline(Spec):
     base: str | None = None  # for a coupled detector, the study's same detector without AIC
     trended: str | None = None  # likewise, without LINE
     limit: int | None = None
+    trained: bool = False  # by the study itself
+
+
+class ClaimPlace(Spec):
+    model: str
+    dataset: str
+    unit: str
+    note: str  # who wrote the texts and the labels
+
+
+class TransferOutline(Spec):
+    model: str
+    train: str
+    tests: list[str]
+    of_claims: bool
+
+    @property
+    def level(self) -> str:
+        return "claim" if self.of_claims else "answer"
 
 
 class LabelOutline(Spec):
@@ -46,6 +65,15 @@ class Outline(Spec):
     axes: list[str] = []  # of Figure 2
     thresholds: dict[str, list[float]] = {}  # of Table 4, by label
     departures: list[str] = []  # from the paper's protocol
+    claim_places: list[ClaimPlace] = []
+    claim_detectors: list[DetectorOutline] = []
+    transfers: list[TransferOutline] = []
+
+    def transferred(self, transfer: TransferOutline) -> list[DetectorOutline]:
+        """`msp`, and the trained detectors."""
+        listed = self.claim_detectors if transfer.of_claims else self.detectors
+        msp = next(d for d in listed if d.method == "msp" and not d.limit)
+        return [msp, *(detector for detector in listed if detector.trained)]
 
     @property
     def ranked(self) -> list[DetectorOutline]:
@@ -67,7 +95,7 @@ class Outline(Spec):
 
     def short(self, model: str) -> str:
         """A model's name without its owner or folder, if that still tells it from the others."""
-        names = [*self.models, *dict(self.unlabelled)]
+        names = [*self.models, *dict(self.unlabelled), *(p.model for p in self.claim_places)]
         last = {name: name.rstrip("/").rpartition("/")[2] for name in names}
         return last[model] if len(set(last.values())) == len(last) else model
 
@@ -88,8 +116,10 @@ class Outline(Spec):
 
     @property
     def tables(self) -> list[str]:
+        claims = ["claim_metrics"] * bool(self.claim_places)
+        claims += ["transfer", "transfer_published"] * bool(self.transfers)
         if not self.places:
-            return ["unlabelled"]
+            return ["unlabelled"] * bool(self.unlabelled) + claims
         coupled = any(detector.base for detector in self.detectors)
         tutorial = self.metric == "prr" or bool(self.named("cocoa") or self.named("rauq"))
         wanted = {
@@ -97,6 +127,7 @@ class Outline(Spec):
             "table3": True,
             "prr": True,
             "ranking": True,
+            **dict.fromkeys(claims, True),
             "other_metrics": True,
             "labellers": any(len(self.labels_of(dataset)) > 1 for dataset in self.datasets),
             "lengths": True,
@@ -115,7 +146,7 @@ class Outline(Spec):
     @property
     def figures(self) -> list[str]:
         if not self.places:
-            return ["threshold"]
+            return ["threshold"] * bool(self.unlabelled)
         wanted = {
             "auroc": True,
             "prr": True,

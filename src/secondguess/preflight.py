@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from secondguess import store
-from secondguess.data.selection import local_questions, select
+from secondguess.data.selection import questions_of
 from secondguess.errors import UserError
 from secondguess.jobspec import PromptCheck
 from secondguess.records import Question
@@ -28,10 +28,8 @@ def check_prompts(checks: Sequence[PromptCheck]) -> None:
             selection.path or Path(check.downloaded).exists()
         ):
             continue
-        if name not in read and selection.path:
-            read[name] = local_questions(selection)
-        elif name not in read:
-            read[name] = select(selection, [*store.read_records(Question, [check.downloaded])])
+        if name not in read:
+            read[name] = questions_of(selection, check.downloaded)
         if check.record not in loaded:
             model = spec.model, store.read_json(check.record)["revision"]
             loaded[check.record] = load_config(*model), load_tokenizer(*model)

@@ -5,7 +5,7 @@ answers, N for its samples and L for the model's layers. Logs are natural, and p
 the model's raw ones unless a comment says otherwise.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,26 @@ ATTENTION_FLOOR = 1e-12  # added before a logarithm
 
 
 @dataclass(frozen=True)
+class Claim:
+    """A sentence, a word or an atomic claim of an answer."""
+
+    text: str
+    spans: list[list[int]]  # each [start, end) in the answer; none if it was not found there
+    wrong: bool | None = None
+    statement: str = ""  # what models are asked about: the text, but for a word its sentence
+    tokens: list[int] = field(default_factory=list)  # indices among the answer's
+
+
+@dataclass(frozen=True)
+class Claims:
+    found: list[Claim]
+
+    @property
+    def matched(self) -> list[Claim]:
+        return [claim for claim in self.found if claim.tokens]
+
+
+@dataclass(frozen=True)
 class Question:
     id: str
     text: str
@@ -33,6 +53,7 @@ class Question:
     answer: str | None = None
     samples: list[str] | None = None
     quality: float | None = None  # of `answer`
+    claims: list[Claim] = field(default_factory=list)  # of `answer`, as people labelled them
 
 
 @dataclass(frozen=True)
@@ -104,6 +125,8 @@ class Generation:
     # index in `pieces`: the endpoint's tokens, or else the words.
     access: int = WEIGHTS
     pieces: list[str] | None = None
+    # The greedy answer's matched claims. They are stored apart, and put here when they are read.
+    claims: list[Claim] = field(default_factory=list)
 
     @property
     def greedy(self) -> Answer:
@@ -212,6 +235,44 @@ class Statement:
     text: str
 
 
+@dataclass(frozen=True)
+class Verdicts:
+    log_odds: Floats  # (claims,): of "true" against "false"
+
+
+@dataclass(frozen=True)
+class Echoes:
+    """Each claim's mean middle-layer state, then that of its nearest stretch in each sample."""
+
+    of_claim: list[Gram]  # each (1 + N, 1 + N), without the empty samples
+
+
+@dataclass(frozen=True)
+class Features:
+    """What trained detectors read, for H heads in all layers. Only what they ask for is there.
+
+    States are bfloat16, kept as their bits, since float16 can overflow: see `widened`.
+    """
+
+    last: Ints | None = None  # (L + 1, d): after reading the last token (z_T)
+    first: Ints | None = None  # (d,): the last layer, predicting the first token (g_1)
+    mean: Ints | None = None  # (d,): the last layer, over the answer's tokens
+    middle: Ints | None = None  # (T, d): the middle layer, after reading each token
+    layers: Ints | None = None  # (T, up to 8, d): evenly spaced layers, predicting each token
+    lookback: Floats | None = None  # (T, H): the lookback ratio of each step
+    near: Floats | None = None  # (T, 3, H): each step's attention to the tokens 1 to 3 back
+    lags: Floats | None = None  # (T, 10, H): the same, up to 10 back
+    activations: Ints | None = None  # (L, d_ff): of the MLPs, predicting the first token
+    # (L, 21), for that token under the logit lens: 1 / its rank, the ten largest probabilities,
+    # and the cosines of those ten tokens' embeddings with the layer before's.
+    lens: Floats | None = None
+
+
+def widened(bits: Ints | None) -> Floats:
+    """float32 from the bits of bfloat16."""
+    return (np.asarray(bits, dtype=np.uint32) << 16).view(np.float32)
+
+
 Signal = (
     Embeddings
     | Clusters
@@ -225,6 +286,9 @@ Signal = (
     | Inspection
     | Verdict
     | Statement
+    | Verdicts
+    | Echoes
+    | Features
 )
 
 # What further passes add to a generation: each signal's record, and the model that computes it.
@@ -242,7 +306,18 @@ SIGNALS: dict[str, tuple[type[Signal], str]] = {
     "inspection": (Inspection, "generator"),
     "verdict": (Verdict, "generator"),
     "statement": (Statement, "generator"),
+    "model_features": (Features, "generator"),
+    # These read a generation's claims.
+    "claim_alternatives": (Alternatives, "nli"),  # without stop words
+    "claim_support": (Support, "nli"),  # with a row for each claim
+    "claim_relevance": (Relevance, "similarity"),  # of a token to its sentence
+    "claim_verdicts": (Verdicts, "generator"),
+    "claim_echoes": (Echoes, "generator"),
 }
+
+
+def reads_claims(signal: str) -> bool:
+    return signal.startswith("claim_")
 
 
 @dataclass(frozen=True)

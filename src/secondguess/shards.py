@@ -8,6 +8,7 @@ or an edited question file, costs only the questions that are new.
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ import pyarrow as pa
 from secondguess import store
 from secondguess.errors import UserError
 from secondguess.keys import digest
-from secondguess.records import Generation, Origin, Question, Signal
+from secondguess.records import Claims, Generation, Origin, Question, Signal
 from secondguess.store import File
 
 log = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ def signal_basis(generation: Generation) -> str:
         generation.samples.tolist(),
         generation.steps.top_tokens.tolist(),
         *filter(None, [generation.context, generation.pieces]),
+        *([claim.statement, claim.tokens] for claim in generation.claims),
     )
 
 
@@ -85,10 +87,16 @@ def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation
     return (found.first_samples(samples) for found in store.read_records(Generation, paths))
 
 
-def read_first(path: File, samples: int, rows: str) -> list[Generation]:
+def with_claims(generations: Sequence[Generation], path: File) -> list[Generation]:
+    pairs = zip(generations, store.read_records(Claims, [path]), strict=False)
+    return [replace(generation, claims=claims.matched) for generation, claims in pairs]
+
+
+def read_first(path: File, samples: int, rows: str, claims: File = "") -> list[Generation]:
     """As many as a signal's `rows` holds: a detector's `limit` may end inside a shard."""
     start, stop = map(int, rows.split("-"))
-    return list(islice(read_generations([path], samples), stop - start))
+    found = list(islice(read_generations([path], samples), stop - start))
+    return with_claims(found, claims) if claims else found
 
 
 def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:

@@ -146,7 +146,10 @@ def read_frame(path: File) -> "pd.DataFrame":
         raise _damaged(path)
     # A dataset may be called `007` or `NA`.
     names = dict.fromkeys(
-        ["model", "dataset", "detector", "baseline", "label", "other", "leader", "other_leader"],
+        [
+            *("model", "dataset", "detector", "baseline", "label", "other", "leader"),
+            *("other_leader", "train"),
+        ],
         str,
     )
     frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
@@ -170,7 +173,11 @@ def decode(kind: Any, value: Any) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         # A row that was stored before a field with a default existed lacks it.
         held = {name for name, item in value.items() if item is not None}
-        given = {f.name for f in fields(kind) if f.default is MISSING or f.name in held}
+        given = {
+            f.name
+            for f in fields(kind)
+            if f.name in held or f.default is f.default_factory is MISSING
+        }
         return kind(**{name: decode(_field_types(kind)[name], value[name]) for name in given})
     if isinstance(value, dict):
         return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])

@@ -17,8 +17,9 @@ from secondguess.planning import resources as estimate
 from secondguess.planning.fingerprints import code_of
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts, files_of
-from secondguess.planning.plan import WORK, Plan
+from secondguess.planning.plan import Plan
 from secondguess.planning.studyfile import check_study_file
+from secondguess.planning.work import WORK
 from secondguess.records import SIGNALS
 
 try:
@@ -41,6 +42,8 @@ PUBLISHED = f"{workflow.basedir}/config/published"
 CORE_ENV = f"{workflow.basedir}/envs/core.yaml"
 TAGGER_ENV = f"{workflow.basedir}/envs/tagger.yaml"
 SIGNAL_SHARD = f"{WORK}/signals/{{signal}}/{{selection}}/{{rows}}.parquet"
+CLAIM_SHARD = f"{WORK}/claims/{{split}}/{{selection}}/{{rows}}.parquet"
+REPLY_SHARD = f"{WORK}/replies/{{consultation}}/{{selection}}/{{rows}}.parquet"
 MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
 # A cluster executor needs `jobs`, which Snakemake calls nodes.
 ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
@@ -50,7 +53,8 @@ MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
 
 wildcard_constraints:
     **dict.fromkeys(
-        ["model", "dataset", "selection", "generation", "signal", "run", "scoring"],
+        ["model", "dataset", "selection", "generation", "signal", "run", "scoring"]
+        + ["split", "consultation", "training"],
         r"[\w.-]+",
     ),
     rows=r"\d+-\d+",
@@ -62,7 +66,7 @@ if ONE_MACHINE:
         if amount and name not in workflow.global_resources:
             workflow.register_resource(name, amount)
 # One job at a time calls an endpoint, so that its `concurrency` holds.
-if any(model.endpoint for model in study.models):
+if any(model.endpoint for model in plan.downloads.values()):
     workflow.register_resource("endpoint", 1)
 
 
@@ -153,6 +157,30 @@ def generation_shard(wildcards):
     return ancient(plan.answers_of[SIGNAL_SHARD.format(**wildcards)])
 
 
+def claims_shard(wildcards):
+    return ancient(plan.claims_of.get(SIGNAL_SHARD.format(**wildcards), []))
+
+
+def claim_inputs(pattern):
+    """The named inputs of a shard of claims, or of an extractor's or a judge's replies."""
+
+    def inputs(wildcards):
+        files = plan.claims.inputs[pattern.format(**wildcards)]
+        return {name: ancient(path) for name, path in files.items()}
+
+    return inputs
+
+
+def consulted(wildcards):
+    return plan.claims.consultations[wildcards.consultation].generation
+
+
+def consultations_by(kind):
+    specs = plan.claims.consultations.items()
+    names = [name for name, spec in specs if spec.generation.model.kind == kind]
+    return "|".join(map(re.escape, names)) or "(?!)"
+
+
 def signals_by(*roles):
     """A pattern for the keys of the signals that these kinds of model compute."""
     names = [name for name, (_, role) in SIGNALS.items() if role in roles]
@@ -166,6 +194,15 @@ def by_generator(shard):
 def result_files(*names):
     """Named inputs from `results/<name>/`."""
     return {name.partition(".")[0]: f"{RESULTS}/{name}" for name in names}
+
+
+def answer_files(*names):
+    """Likewise, unless the study scores nothing but claims."""
+    return result_files(*names) if plan.main else {}
+
+
+def claim_files(*names):
+    return result_files(*names) if plan.claims.runs else {}
 
 
 def require_an_environment():

@@ -2,6 +2,7 @@ rule inspect_answers:
     """One further pass of the answering model, for one shard."""
     input:
         shard=generation_shard,
+        claims=claims_shard,
         model=lambda w: ancient(plan.record_of(plan.signals[w.signal].generator)),
     output:
         shard=SIGNAL_SHARD,

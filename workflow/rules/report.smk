@@ -1,4 +1,4 @@
-EVALUATION = result_files(
+EVALUATION = answer_files(
     "metrics.csv",
     "comparisons.csv",
     "ranking.csv",
@@ -16,14 +16,19 @@ EVALUATION = result_files(
     "published.csv",
     "tutorial_prr.csv",
 )
+EVALUATION |= claim_files("claim_metrics.csv", "claim_thresholds.csv")
+if plan.transfers:
+    EVALUATION |= result_files("transfer_metrics.csv", "tutorial_transfer.csv")
 TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
 PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
-SIGNAL_SHARDS = files_of(parts.costs)
+SIGNAL_SHARDS = files_of([stored.signals for stored in plan.read.values()])
 STAGES = {
     "generation": [shard for run in plan.runs.values() for shard in run.shards],
     "inspection": [shard for shard in SIGNAL_SHARDS if by_generator(shard)],
     "semantics": [shard for shard in SIGNAL_SHARDS if not by_generator(shard)],
-    "detectors": [part["path"] for part in parts.scores + parts.sweeps],
+    "consulting": [shard for shard in plan.claims.inputs if "/replies/" in shard],
+    "detectors": [path for found in plan.scores.values() for path, _ in found.values()]
+    + [part["path"] for part in parts.sweeps],
     "labels": [part["quality_path"] for part in parts.labels + parts.sweeps],
     "evaluation": list(EVALUATION.values()),
     "rendering": [*TABLES, *PICTURES],
@@ -33,7 +38,8 @@ STAGES = {
 rule render_tables:
     input:
         **EVALUATION,
-        **result_files("costs.csv", "labels.parquet"),
+        **answer_files("costs.csv", "labels.parquet"),
+        **claim_files("claims.parquet"),
     output:
         tables=report(TABLES, caption="../report/table.rst", category="Tables"),
         table3=f"{FIGURES}/table3.txt",
@@ -124,13 +130,14 @@ rule record_provenance:
 rule render_report:
     input:
         **EVALUATION,
-        **result_files(
+        **claim_files("claims.parquet", "claim_texts.parquet"),
+        **result_files("provenance.json"),
+        **answer_files(
             "answers.parquet",
             "answer_stats.parquet",
             "scores.parquet",
             "labels.parquet",
             "costs.csv",
-            "provenance.json",
         ),
         pictures=PICTURES,
     output:

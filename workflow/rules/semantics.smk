@@ -2,6 +2,7 @@ rule compare_answers:
     """One kind of NLI or similarity pair, for one shard."""
     input:
         shard=generation_shard,
+        claims=claims_shard,
         model=lambda w: ancient(plan.record_of(plan.signals[w.signal].helper)),
         generator=lambda w: ancient(plan.record_of(plan.signals[w.signal].generator)),
     output:

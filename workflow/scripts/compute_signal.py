@@ -8,7 +8,9 @@ with job(snakemake):
     spec = SignalSpec.model_validate_json(snakemake.params.spec)
     signal_shard(
         snakemake.output.shard,
-        read_first(snakemake.input.shard, spec.samples, snakemake.wildcards.rows),
+        read_first(
+            snakemake.input.shard, spec.samples, snakemake.wildcards.rows, snakemake.input.claims
+        ),
         spec,
         store.read_json(snakemake.input.model)["revision"],
         store.read_json(snakemake.input.generator)["revision"],

@@ -1,6 +1,7 @@
 from secondguess import store
 from secondguess.data.builtin import BENCHMARKS
-from secondguess.data.hub import download_benchmark, download_dataset
+from secondguess.data.claim_sets import SETS
+from secondguess.data.hub import download_benchmark, download_claim_set, download_dataset
 from secondguess.job import job
 from secondguess.jobspec import SelectionSpec
 
@@ -8,6 +9,8 @@ with job(snakemake, online=True):
     spec = SelectionSpec.model_validate_json(snakemake.params.spec)
     if spec.hub:
         questions, record = download_dataset(spec.hub, spec.layout, spec.rows)
+    elif spec.layout.claim_set:
+        questions, record = download_claim_set(SETS[spec.layout.claim_set])
     else:
         questions, record = download_benchmark(BENCHMARKS[spec.builtin], spec.layout.context)
     store.write_records(snakemake.output.questions, questions)

@@ -11,6 +11,10 @@ with job(snakemake):
     for name, path in zip(results.outline.tables, snakemake.output.tables, strict=True):
         store.write_text(path, latex.table_file(results, name))
     for name in ("table3", "prr"):
-        shown = [table for table in results.outline.tables if table in {name, "unlabelled"}]
+        shown = [
+            table
+            for table in results.outline.tables
+            if table in {name, "unlabelled", "claim_metrics"}
+        ]
         text = "\n".join(as_text(t) for table in shown for t in build_tables(results, table))
         store.write_text(snakemake.output[name], text)

@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from secondguess.checking.engine import Engine
+from secondguess.checking.engine import Engine, Learnt
 from secondguess.checking.finished import Finished, Rule
-from secondguess.config import Model, parse_study
+from secondguess.checking.marking import Claim, marked
+from secondguess.config import Detector, Model, Study, parse_study
 from secondguess.detectors import own
 from secondguess.detectors.catalog import find
 from secondguess.errors import UserError, unknown
 from secondguess.planning.completing import completed
 from secondguess.records import Question
+from secondguess.wording import LONG_ANSWER_TOKENS
 
 _AT_ONCE = 250  # questions, which bounds the memory
 _KEYS = ("question", "id", "context", "answer", "samples", "references")
@@ -29,6 +31,7 @@ class Result:
     scores: dict[str, float]  # higher means more likely wrong, and NaN undefined
     confidence: float | None = None  # from a study with labels: the expected quality
     abstain: bool | None = None  # from a study
+    claims: list[Claim] | None = None  # if they were asked for
 
 
 def _loaded(model: Any, tokenizer: Any) -> Model:
@@ -46,12 +49,18 @@ def _unwrapped(model: Any) -> Any:
     return model.get_base_model() if hasattr(model, "get_base_model") else model
 
 
+def _with_claim_detectors(study: Study, detectors: list[Detector]) -> Study:
+    claims = study.claim_settings.model_copy(update={"detectors": detectors})
+    return study.model_copy(update={"claims": claims})
+
+
 class Checker:
     """Answers questions and scores the answers, as a study with the same settings does.
 
     `model` is a Hub id, a folder, an entry of a study's `models`, or a loaded transformers model
     with its `tokenizer`. `detectors` are names, entries of a study's list, or your own functions.
-    The other keywords are a study's, and `task` is a dataset's.
+    The other keywords are a study's, and `task` is a dataset's. With `claims`, the default for
+    questions is a long answer, without examples.
     """
 
     def __init__(
@@ -68,7 +77,11 @@ class Checker:
         helpers: Mapping[str, Any] | None = None,
         seed: int = 0,
         task: str = "qa",
+        claims: bool | Mapping[str, Any] = False,
     ) -> None:
+        if claims not in (False, None) and task == "qa" and prompt is None:
+            prompt = {"template": "{question}"}
+            sampling = {"max_new_tokens": LONG_ANSWER_TOKENS, **(sampling or {})}
         loaded = None
         if isinstance(model, str | os.PathLike | Mapping):
             if tokenizer is not None:
@@ -81,14 +94,19 @@ class Checker:
         given = parse_study(
             {"name": "checker", "models": [entry], "detectors": detectors, "seed": seed}
             | {"datasets": [{"name": "asked", "path": "asked", "task": task}]}
-            | {"prompt": prompt, "sampling": sampling, "helpers": helpers}
+            | {"prompt": prompt, "sampling": sampling, "helpers": helpers, "claims": claims}
         )
         study, named = completed(given), {detector.name for detector in given.detectors}
         # Here, `all` leaves out what has to be fitted.
         usable = [d for d in study.detectors if d.name in named or not find(d.kind).method.fit]
         study = study.model_copy(update={"detectors": usable})
+        if study.claims:
+            named = {detector.name for detector in given.claim_settings.detectors}
+            usable = [d for d in study.claims.detectors if d.name in named or d.name != "focus"]
+            study = _with_claim_detectors(study, usable)
         self._engine = Engine(study, study.models[0], study.datasets[0], loaded)
         self._rule: Rule | None = None
+        self._claim_threshold: float | None = None
 
     @classmethod
     def from_study(
@@ -100,12 +118,14 @@ class Checker:
         detector: str | None = None,
         label: str | None = None,
         error: float | None = None,
+        claims: bool | str = False,
     ) -> Self:
         """A checker with a finished study's settings, calibration and threshold.
 
         `file` is the study's YAML file. `model` and `dataset` choose among several. By default,
         `detector` is the recommended one, `label` the first, and `error` the lowest of the study's
-        targets that a threshold meets. If none does, the threshold is the label-free one.
+        targets that a threshold meets. If none does, the threshold is the label-free one. `claims`
+        is true for the study's best claim detector, or names one.
         """
         if error is not None and not 0 < error < 1:
             raise UserError(f"`error` is a share between 0 and 1, such as 0.2, and not {error}.")
@@ -113,15 +133,22 @@ class Checker:
         # The study ran in its file's folder, or else in this one.
         with contextlib.chdir(path.parent if (path.parent / "results").is_dir() else "."):
             finished = Finished(path, model, dataset)
-            chosen = finished.detector(detector)
             checker = cls.__new__(cls)
-            checker._rule = finished.rule(chosen, label, error)
+            checker._rule = checker._claim_threshold = None
+            study = finished.study.model_copy(update={"detectors": [], "claims": None})
+            learnt: dict[tuple[str, bool], Learnt] = {}
+            if not finished.dataset.has_claims:
+                chosen = finished.detector(detector)
+                checker._rule = finished.rule(chosen, label, error)
+                study = study.model_copy(update={"detectors": [chosen]})
+                learnt |= finished.learnt(chosen, of_claims=False)
+            if claims or finished.dataset.has_claims:
+                name = claims if isinstance(claims, str) else None if study.detectors else detector
+                chosen, checker._claim_threshold = finished.claim_detector(name)
+                study = _with_claim_detectors(finished.for_new_claims(study, chosen), [chosen])
+                learnt |= finished.learnt(chosen, of_claims=True)
             checker._engine = Engine(
-                finished.study.model_copy(update={"detectors": [chosen]}),
-                finished.model,
-                finished.dataset,
-                learnt=finished.learnt(chosen),
-                revisions=finished.revisions,
+                study, finished.model, finished.dataset, None, learnt, finished.revisions
             )
         return checker
 
@@ -149,7 +176,8 @@ class Checker:
         asked = [self._question(number, entry) for number, entry in enumerate(listed)]
         results, rule = [], self._rule
         for start in range(0, len(asked), _AT_ONCE):
-            for found, scores in self._engine.run(asked[start : start + _AT_ONCE]):
+            for scored in self._engine.run(asked[start : start + _AT_ONCE]):
+                found, scores = scored.generation, scored.scores
                 samples = [found.answers[index].text for index in found.samples]
                 results.append(
                     Result(
@@ -160,6 +188,7 @@ class Checker:
                         scores,
                         rule.confidence(scores[rule.detector]) if rule else None,
                         rule.abstains(scores[rule.detector]) if rule else None,
+                        marked(scored, self._claim_threshold),
                     )
                 )
         return results

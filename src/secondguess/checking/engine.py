@@ -1,37 +1,52 @@
 """The workflow's stages for one model, in memory, with every model loaded once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from transformers import AutoModelForCausalLM
 
+from secondguess.checking.answering import Answerer, pinned
+from secondguess.claims import consulting
+from secondguess.claims.splitting import split
 from secondguess.config import Dataset, Model, Study
-from secondguess.detectors.catalog import scorer_of
+from secondguess.detectors.catalog import WEIGHTS, scorer_of
 from secondguess.detectors.line import Line
-from secondguess.detectors.stage import rounded
+from secondguess.detectors.stage import claim_scores, rounded
 from secondguess.errors import UserError
-from secondguess.generation.endpoint import Requester
-from secondguess.generation.sampler import generate_by
-from secondguess.generation.texts import from_file
 from secondguess.inspection.stage import own_signal
-from secondguess.jobspec import ModelSpec, SignalSpec
-from secondguess.models.hub import download
-from secondguess.models.loading import load_model, load_tokenizer
+from secondguess.jobspec import DetectorSpec, SignalSpec
 from secondguess.planning.specs import Specs
-from secondguess.records import SIGNALS, Generation, Question, Signal
+from secondguess.records import SIGNALS, Claims, Generation, Question, Signal
 from secondguess.semantics.helpers import Helper
 from secondguess.semantics.keywords import load_tagger, tag
-from secondguess.study.provenance import without_paths
+from secondguess.training import fitting
 
-Learnt = tuple[dict[str, Any], Line | None]
 Maker = Callable[[Sequence[Generation]], Sequence[Signal]]
+Scoring = Callable[[Generation, Mapping[str, Any]], list[float]]  # of the answer, or of each claim
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What a finished study adds to a detector."""
+
+    given: dict[str, Any]
+    line: Line | None = None
+    weights: Path | None = None
+
+
+@dataclass(frozen=True)
+class Scored:
+    generation: Generation
+    scores: dict[str, float]
+    claims: Claims | None
+    claim_scores: dict[str, list[float]]  # of the matched claims
 
 
 class Engine:
-    """`loaded` is the caller's model and tokenizer. `revisions` pins Hub models by their source."""
+    """`revisions` pins Hub models by their source. `learnt` is by name, and whether of claims."""
 
     def __init__(
         self,
@@ -39,93 +54,100 @@ class Engine:
         model: Model,
         dataset: Dataset,
         loaded: tuple[Any, Any] | None = None,
-        learnt: Mapping[str, Learnt] | None = None,
+        learnt: Mapping[tuple[str, bool], Learnt] | None = None,
         revisions: Mapping[str, str] | None = None,
     ) -> None:
-        specs = Specs(study)
+        specs, learnt, self._revisions = Specs(study), learnt or {}, revisions or {}
         self.spec = specs.generation(model, dataset)
         self.needs_answers = bool(model.answers)
-        self._learnt, self._revisions = learnt or {}, revisions or {}
-        scorers = {d.name: scorer_of(specs.detector(model, d)) for d in study.detectors}
-        for name, scorer in scorers.items():
-            if (scorer.method.fit or scorer.detrended) and name not in self._learnt:
+        of_claims = study.claims.detectors if study.claims else []
+        detectors = {(d.name, False): specs.detector(model, d) for d in study.detectors}
+        detectors |= {(d.name, True): specs.detector(model, d, True) for d in of_claims}
+        scorers = {place: scorer_of(detector) for place, detector in detectors.items()}
+        for place, scorer in scorers.items():
+            untrained = scorer.method.learner and WEIGHTS not in detectors[place].options
+            if (scorer.method.fit or scorer.detrended or untrained) and place not in learnt:
                 raise UserError(
-                    f"detectors: {name} learns from a dataset's answers. Run a study with it, and "
-                    "use `Checker.from_study`."
+                    f"detectors: {place[0]} learns from a dataset's answers. Run a study with it, "
+                    f"and use `Checker.from_study`{f' or its `{WEIGHTS}`' * bool(untrained)}."
                 )
-        self._scores = {d.name: scorers[d.name].bind(d.options) for d in study.detectors}
 
-        self._model: Any = loaded[0] if loaded else None
-        self._tokenizer: Any = loaded[1] if loaded else None
-        own = self.spec.model
-        self._requester = own.endpoint and Requester(self.spec, own.endpoint)
-        if own.kind == "local" and not loaded:
-            revision = self._download(own)
-            self._model = load_model(AutoModelForCausalLM, own, revision)
-            self._tokenizer = load_tokenizer(own, revision)
+        self._answerer = Answerer(self.spec, self._revisions, loaded)
+        self._scorings = {
+            place: self._scoring(detector, learnt.get(place, Learnt({})))
+            for place, detector in detectors.items()
+        }
+        self._split = specs.split(dataset, given=False) if study.claims else None
+        self._extractor = None
+        if study.claims and study.claims.extractor and self._split and self._split.unit == "claim":
+            asked = specs.consultation(study.claims.extractor, dataset, "extract")
+            is_same = (
+                asked.generation.model == self.spec.model and not asked.generation.model.endpoint
+            )
+            shared = (self._answerer.model, self._answerer.tokenizer) if is_same else None
+            self._extractor = asked, Answerer(asked.generation, self._revisions, shared)
         self._helpers: dict[str, Helper] = {}
-        signals = {signal for scorer in scorers.values() for signal in scorer.signals}
+        parts = [part for scorer in scorers.values() for part in scorer.method.parts]
         self._makers = {
-            name: self._maker(specs.signal(self.spec, name)) for name in sorted(signals)
+            name: self._maker(specs.signal(self.spec, name, dataset, parts))
+            for name in sorted({name for scorer in scorers.values() for name in scorer.signals})
         }
 
-    def _download(self, spec: ModelSpec) -> str:
-        ran = self._revisions.get(without_paths(spec.source))
-        if spec.fingerprint and ran not in (None, spec.fingerprint):
-            raise UserError(
-                f"{spec.source} has changed since the study ran, so its calibration does not hold. "
-                "Run the study again."
+    def _scoring(self, detector: DetectorSpec, learnt: Learnt) -> Scoring:
+        scorer = scorer_of(detector)
+        if scorer.method.learner:
+            path = learnt.weights or Path(detector.options[WEIGHTS]).expanduser()
+            pupil, weights = fitting.load(path, detector, *self._answerer.identity)
+            return lambda *read: pupil.predict(weights, pupil.examples(*read)).tolist()
+        if detector.of_claims:
+            call = scorer.method.prepare(detector.options)
+            return lambda found, signals: claim_scores(
+                call(found, {**signals, **learnt.given}), found
             )
-        return str(download(spec.model_copy(update={"revision": ran or spec.revision}))["revision"])
+        bound = scorer.bind(detector.options)
+
+        def score(found: Generation, signals: Mapping[str, Any]) -> list[float]:
+            value, length = bound(found, {**signals, **learnt.given}), len(found.greedy.tokens)
+            if learnt.line:
+                value = float(learnt.line.residual(np.array(length), np.array(value)))
+            return [rounded(value)]
+
+        return score
 
     def _maker(self, spec: SignalSpec) -> Maker:
-        role = SIGNALS[spec.signal][1]
+        role, tokenizer = SIGNALS[spec.signal][1], self._answerer.tokenizer
         if role == "generator":
-            return partial(own_signal, spec, self._model, self._tokenizer)
+            return partial(own_signal, spec, self._answerer.model, tokenizer)
         if role == "tagger":
             return partial(tag, load_tagger(spec.helper.source))
         if role not in self._helpers:
-            self._helpers[role] = Helper(spec, self._download(spec.helper))
-        return partial(self._helpers[role].compute, spec, tokenizer=self._tokenizer)
+            self._helpers[role] = Helper(spec, pinned(spec.helper, self._revisions))
+        return partial(self._helpers[role].compute, spec, tokenizer=tokenizer)
 
-    @contextmanager
-    def _evaluating(self) -> Iterator[None]:
-        """The caller's model may be in training, with dropout on."""
-        training = (
-            [m for m in self._model.modules() if m.training] if self._model is not None else []
-        )
-        for module in training:
-            module.training = False
+    def _claims(self, question: Question, found: Generation) -> Claims | None:
+        replies = {}
+        if self._extractor:
+            asked, extractor = self._extractor
+            requests = consulting.requests(asked, question, found, None)
+            replies = consulting.replies_in(extractor.generate(requests))
+        return split(self._split, question, found, replies) if self._split else None
+
+    def run(self, questions: Sequence[Question]) -> Iterator[Scored]:
         try:
-            yield
+            with self._answerer.evaluating():
+                generations = self._answerer.generate(questions)
+                claims = [*map(self._claims, questions, generations)]
+                generations = [
+                    replace(found, claims=own.matched) if own else found
+                    for found, own in zip(generations, claims, strict=True)
+                ]
+                signals = {name: make(generations) for name, make in self._makers.items()}
         finally:
-            for module in training:
-                module.training = True
             for helper in self._helpers.values():
                 helper.take_count()  # or a long-running program would keep every pair
-
-    def _generate(self, questions: Sequence[Question]) -> list[Generation]:
-        if self._model is not None:
-            return generate_by(self.spec, self._model, self._tokenizer, questions)
-        samples = self.spec.sampling.samples
-        found = {i: from_file(q, samples) for i, q in enumerate(questions) if q.answer is not None}
-        if self._requester:
-            wanted = [i for i, question in enumerate(questions) if question.samples is None]
-            replies = self._requester.generate([questions[i] for i in wanted])
-            found |= {wanted[index]: generation for index, generation in replies}
-        return [found[index] for index in range(len(questions))]
-
-    def _score(self, name: str, generation: Generation, signals: dict[str, Signal]) -> float:
-        given, line = self._learnt.get(name, ({}, None))
-        score = self._scores[name](generation, signals | given)
-        if line:
-            score = float(line.residual(np.array(len(generation.greedy.tokens)), np.array(score)))
-        return rounded(score)
-
-    def run(self, questions: Sequence[Question]) -> Iterator[tuple[Generation, dict[str, float]]]:
-        with self._evaluating():
-            generations = self._generate(questions)
-            signals = {name: make(generations) for name, make in self._makers.items()}
         for row, generation in enumerate(generations):
             own = {name: found[row] for name, found in signals.items()}
-            yield generation, {name: self._score(name, generation, own) for name in self._scores}
+            scores = {place: score(generation, own) for place, score in self._scorings.items()}
+            whole = {name: found[0] for (name, of_claims), found in scores.items() if not of_claims}
+            parts = {name: found for (name, of_claims), found in scores.items() if of_claims}
+            yield Scored(generation, whole, claims[row], parts)

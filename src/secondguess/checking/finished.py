@@ -12,7 +12,7 @@ import pandas as pd
 from secondguess import store
 from secondguess.checking.engine import Learnt
 from secondguess.config import Dataset, Detector, Label, Model, Study, parse_study
-from secondguess.detectors.catalog import find, scorer_of
+from secondguess.detectors.catalog import WEIGHTS, find
 from secondguess.detectors.stage import learn
 from secondguess.errors import UserError, unknown
 from secondguess.evaluation.calibration import isotonic
@@ -68,7 +68,7 @@ class Finished:
         self._config = read_study(file)
         self.study = completed(parse_study(self._config))
         self.model = _chosen("model", model, self.study.models)
-        own = [d for m, d in self.study.places if m.name == self.model.name]
+        own = [d for m, d in self.study.pairs if m.name == self.model.name]
         self.dataset = _chosen("dataset", dataset, own)
         self._folder = Path("results", self.study.name)
         if not (self._folder / "provenance.json").exists():
@@ -97,16 +97,43 @@ class Finished:
         ranked = self._rows("ranking.csv").dropna(subset="value")["detector"]
         usual = [*ranked, *(name for name in ("ppl-aic", "msp") if name in names), names[-1]]
         detector = _chosen("detector", name or usual[0], self.study.detectors)
+        return self._unchanged(detector, of_claims=False)
+
+    def claim_detector(self, name: str | None) -> tuple[Detector, float]:
+        """By default, the one that the report highlights by. With its threshold."""
+        if (self.model, self.dataset) not in self.study.claim_places:
+            raise UserError(
+                f"{self._file.name} scores no claims of {self.dataset.name}. Add `claims: true`, "
+                "and run it again."
+            )
+        listed = self.study.claim_settings.detectors
+        self._unchanged(listed[0], of_claims=True)
+        rows = self._rows("claim_thresholds.csv", dataset=self.dataset.name).set_index("detector")
+        detector = self._unchanged(_chosen("claim detector", name or rows.index[0], listed), True)
+        return detector, float(rows["threshold"][detector.name])
+
+    def for_new_claims(self, study: Study, detector: Detector) -> Study:
+        """`study`, with this one's claim settings, and as many samples as the detector had."""
+        claims, sampling = self.study.claim_settings, study.sampling
+        if self.dataset.has_claims:
+            count = claims.samples * bool(find(detector.kind, of_claims=True).samples)
+            sampling = sampling.model_copy(update={"samples": count})
+        return study.model_copy(update={"claims": claims, "sampling": sampling})
+
+    def _unchanged(self, detector: Detector, of_claims: bool) -> Detector:
         ran = parse_study(self._provenance["config"])
-        if self._settings(ran, detector) != self._settings(self.study, detector):
+        then, now = (self._settings(study, detector, of_claims) for study in (ran, self.study))
+        if then != now:
             raise UserError(
                 f"{self._file.name} has changed since it ran, so its calibration does not hold. "
                 f"Run `secondguess run {self._file.name}` again."
             )
         return detector
 
-    def _settings(self, study: Study, detector: Detector) -> Any:
+    def _settings(self, study: Study, detector: Detector, of_claims: bool) -> Any:
         """All that a score's scale depends on."""
+        listed = study.claim_settings.detectors if of_claims else study.detectors
+        cutting = {"unit", "language", "samples"} if of_claims else set()
         model = {"path", "revision", "dtype", "answers", "samples"}
         return without_paths(
             [
@@ -121,28 +148,30 @@ class Finished:
                     for entry in study.datasets
                     if entry.name == self.dataset.name
                 ],
-                [entry.model_dump() for entry in study.detectors if entry.name == detector.name],
+                [entry.model_dump() for entry in listed if entry.name == detector.name],
+                study.claim_settings.model_dump(include=cutting),
             ]
         )
 
-    def learnt(self, detector: Detector) -> dict[str, Learnt]:
-        scorer = find(detector.kind, detector.path)
-        if not scorer.method.fit and not scorer.detrended:
+    def learnt(self, detector: Detector, of_claims: bool) -> dict[tuple[str, bool], Learnt]:
+        scorer = find(detector.kind, detector.path, of_claims=of_claims)
+        is_trained = scorer.method.learner and WEIGHTS not in detector.options
+        if not (scorer.method.fit or scorer.detrended or is_trained):
             return {}
-        plan = Plan(self._config)
-        [run] = [
-            r for r in plan.main if (r.model, r.dataset) == (self.model.name, self.dataset.name)
-        ]
-        spec = plan.detector_spec(run, detector)
-        stored = plan.stored(run, scorer_of(spec).signals, detector.limit)
-        if not Path(stored.shards[0]).exists():
+        plan, place = Plan(self._config), (self.model.name, self.dataset.name, of_claims)
+        [run] = [run for run in plan.scores if (run.model, run.dataset, bool(run.split)) == place]
+        stored = plan.stored(run, scorer.signals, detector.limit, scorer.method.parts)
+        needed = Path(plan.weights[run, detector.name] if is_trained else stored.shards[0])
+        if not needed.exists():
             raise UserError(
-                f"{detector.name} learns from the study's answers, and results/work no longer has "
-                f"them. Run `secondguess run {self._file.name}` again, or choose another "
-                "`detector`."
+                f"{detector.name} learns from the study's answers, and {needed} is gone. Run "
+                f"`secondguess run {self._file.name}` again, or choose another `detector`."
             )
-        scoring = ScoringSpec(stored=stored, detectors={}, samples=self.study.sampling.samples)
-        return {detector.name: learn(scoring, spec)}
+        if is_trained:
+            return {(detector.name, of_claims): Learnt({}, weights=needed)}
+        scoring = ScoringSpec(stored=stored, detectors={}, samples=run.samples)
+        found = learn(scoring, plan.detector_spec(run, detector))
+        return {(detector.name, of_claims): Learnt(*found)}
 
     def rule(self, detector: Detector, label: str | None, error: float | None) -> Rule:
         """The thresholds are those of selective.csv and thresholds.csv, in full precision."""

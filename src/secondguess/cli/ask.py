@@ -2,23 +2,64 @@
 
 import json
 import math
+import os
+import sys
 from argparse import Namespace
 from collections import Counter
 from dataclasses import asdict
+from typing import Any
 
 from secondguess.checking.checker import Checker, Result
+from secondguess.checking.marking import Claim
+from secondguess.claims.text import pieces
 from secondguess.cli.parser import DEFAULT_MODEL
+from secondguess.config import ClaimSettings
+from secondguess.detectors.catalog import find
 from secondguess.errors import UserError
 
 
 def _checker(options: Namespace) -> Checker:
     if options.endpoint and (options.study or not options.model):
         raise UserError("--endpoint goes with --model, and not with --study.")
+    if (options.unit or options.extractor) and (options.study or not options.claims):
+        raise UserError("--unit and --extractor go with --claims, and not with --study.")
     if options.study:
         chosen = {"model": options.model, "dataset": options.dataset, "detector": options.detectors}
+        if options.claims:
+            chosen |= {"detector": None, "claims": options.detectors or True}
         return Checker.from_study(options.study, **chosen)
     model = {"name": options.model or DEFAULT_MODEL, "endpoint": options.endpoint}
+    if options.claims:
+        claims = {key: getattr(options, key) for key in ("detectors", "unit", "extractor")}
+        listed = (options.detectors or "").lower().replace(" ", "").split(",")
+        drawn = "all" in listed or any(find(n, of_claims=True).samples for n in listed if n)
+        sampling = {"samples": ClaimSettings().samples * drawn}
+        return Checker(model, detectors="length", sampling=sampling, claims=claims)
     return Checker(model, **({"detectors": options.detectors} if options.detectors else {}))
+
+
+def _highlighted(result: Result) -> list[str]:
+    """In reverse video on a terminal, and otherwise between brackets."""
+    coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+    form = "\x1b[7m{}\x1b[0m" if coloured else "[[{}]]"
+    spans = [span for claim in result.claims or [] if claim.doubtful for span in claim.spans]
+    parts = (form.format(text) if flag else text for text, [flag] in pieces(result.answer, spans))
+    return "".join(parts).splitlines()
+
+
+def _claim_line(claim: Claim) -> str:
+    scores = ", ".join(f"{name} {score:.3g}" for name, score in claim.scores.items())
+    about = scores if claim.spans else "not found in the answer"
+    return f"{'!' if claim.doubtful else ' '} {' '.join(claim.text.split())} ({about})"
+
+
+def _without_nan(value: Any) -> Any:
+    """JSON has none."""
+    if isinstance(value, dict):
+        return {name: _without_nan(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [*map(_without_nan, value)]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _described(checker: Checker, result: Result) -> str:
@@ -30,6 +71,9 @@ def _described(checker: Checker, result: Result) -> str:
         "Scores": [f"{name} {score:.4g}" for name, score in result.scores.items()],
     }
     facts["Scores"].append("(higher means more likely wrong)")
+    if result.claims is not None:
+        facts |= {"Answer": _highlighted(result) or ["(empty)"], "Samples": [], "Scores": []}
+        facts["Claims"] = [*map(_claim_line, result.claims), "(! marks the most doubted)"]
     if result.confidence is not None:
         facts["Confidence"] = [f"{result.confidence:.0%}"]
     if result.abstain is not None:
@@ -48,7 +92,6 @@ def main(options: Namespace) -> None:
         raise UserError("--answer goes with one question. Put the question in quotes.")
     checker, given = _checker(options), {"answer": options.answer, "context": options.context}
     for result in checker.ask({"question": text} | given for text in options.questions):
-        # JSON has no NaN.
-        scores = {name: x if math.isfinite(x) else None for name, x in result.scores.items()}
-        as_json = json.dumps(asdict(result) | {"scores": scores}, ensure_ascii=False)
+        fields = {k: v for k, v in asdict(result).items() if k != "claims" or v is not None}
+        as_json = json.dumps(_without_nan(fields), ensure_ascii=False)
         print(as_json if options.json else _described(checker, result))

@@ -4,17 +4,18 @@ import textwrap
 from argparse import Namespace
 
 from secondguess.detectors.catalog import find
-from secondguess.detectors.registry import METHODS
+from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED
 
 _FOOTER = """
-Any of them takes the suffix -aic (coupled with AIC, so it needs samples) or -line (without the
-trend of the answer's length). An endpoint serves all that need no local model.
-`secondguess detectors NAME` explains one."""
+Any that needs no labels takes the suffix -aic (coupled with AIC, so it needs samples) or -line
+(without the trend of the answer's length). An endpoint serves all that need no local model.
+`secondguess detectors NAME` explains one, and --claims lists those for single claims.
+"""
 
 
 def main(options: Namespace) -> None:
     if options.name:
-        method = find(options.name.lower()).method
+        method = find(options.name.lower(), of_claims=options.claims).method
         facts = {
             "Needs": method.needs,
             "Options": [f"{name} (default {p.default})" for name, p in method.options.items()],
@@ -26,8 +27,9 @@ def main(options: Namespace) -> None:
             *(textwrap.fill(line, 96) for line in [method.title, method.formula, *lines]), sep="\n"
         )
         return
-    width = max(map(len, METHODS))
+    methods = CLAIM_METHODS if options.claims else METHODS | TRAINED
+    width = max(map(len, methods))
     print(f"{'Name':{width}}  Needs")
-    for name, method in METHODS.items():
+    for name, method in methods.items():
         print(f"{name:{width}}  {', '.join(method.needs)}")
-    print(_FOOTER)
+    print(_FOOTER * (not options.claims), end="")

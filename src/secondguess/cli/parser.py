@@ -38,6 +38,7 @@ def _parser() -> argparse.ArgumentParser:
 
     detectors = command("detectors", "List the detectors, and what each needs.")
     detectors.add_argument("name", nargs="?", help="explain this one")
+    detectors.add_argument("--claims", action="store_true", help="those that score single claims")
 
     questions = command("questions", "Show how a file is read: one JSON object a line.")
     questions.add_argument("file", type=Path, help="of questions, or a study with such files")
@@ -57,6 +58,13 @@ def _parser() -> argparse.ArgumentParser:
         help="use this finished study's model, best detector, calibration and threshold",
     )
     ask.add_argument("--dataset", help="which of the study's, if it has several")
+    ask.add_argument(
+        "--claims",
+        action="store_true",
+        help="give a long answer and highlight its doubtful claims; --detectors then score those",
+    )
+    ask.add_argument("--unit", choices=["sentence", "word"], help="of --claims")
+    ask.add_argument("--extractor", metavar="MODEL", help="for --claims: it writes atomic claims")
     ask.add_argument("--json", action="store_true", help="print one JSON object a line")
     return parser
 

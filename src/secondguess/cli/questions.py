@@ -19,7 +19,7 @@ Shown = tuple[dict[str, str], Layout, list[Question]]
 
 def _of_study(file: Path) -> Iterator[Shown]:
     slices, seen = Slices(parse_study(read_study(file))), set()
-    for model, dataset in slices.study.places:
+    for model, dataset in slices.study.pairs:
         name, ranges = slices.of(model, dataset)
         spec = slices.selections[name]
         place = {"dataset": dataset.name} | ({"model": model.name} if model.answers else {})
@@ -40,10 +40,12 @@ def main(options: Namespace) -> None:
         further = {"context": layout.context, "answer": layout.answers, "samples": layout.samples}
         further["quality"] = layout.correct or layout.wrong
         for q in questions:
-            row = {"id": q.id, "question": q.text, "references": q.references}
+            row: dict[str, object] = {"id": q.id, "question": q.text, "references": q.references}
             row |= {name: getattr(q, name) for name, wanted in further.items() if wanted}
+            if layout.claim_set:
+                row |= {"answer": q.answer, "claims": [[c.text, c.wrong] for c in q.claims]}
             print(json.dumps(place | row, ensure_ascii=False))
-        if not questions[0].references and not further["quality"]:
+        if not questions[0].references and not further["quality"] and not layout.claim_set:
             print(
                 "No column holds references, so a study gives scores but no AUROC. Call that "
                 "column `answer`, or name it in the dataset's `columns: {references: NAME}`.",

@@ -1,5 +1,6 @@
 """The one definition of a study. Unknown keys are errors, and `config/README.md` lists the keys."""
 
+from secondguess.config.claims import ClaimSettings, Transfer
 from secondguess.config.datasets import Columns, Dataset
 from secondguess.config.fields import Fraction
 from secondguess.config.generating import Prompt, Sampling
@@ -8,6 +9,7 @@ from secondguess.config.scoring import Detector, Helpers, Label, Selective, Swee
 from secondguess.config.study import Study, parse_study
 
 __all__ = [
+    "ClaimSettings",
     "Columns",
     "Dataset",
     "Detector",
@@ -21,5 +23,6 @@ __all__ = [
     "Selective",
     "Study",
     "Sweeps",
+    "Transfer",
     "parse_study",
 ]

@@ -10,6 +10,11 @@ from secondguess.config.generating import Prompt, Sampling
 from secondguess.settings import Settings
 
 FILE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
+# The built-in datasets whose answers exist, and whose claims people have labelled.
+CLAIM_SETS = (
+    *("mushroom_en", "mushroom_de", "mushroom_zh", "wikibio"),
+    *("factbench_felm", "factbench_factcheck", "factbench_factool"),
+)
 
 
 class Columns(Settings):
@@ -96,4 +101,9 @@ class Dataset(Settings):
     @property
     def kind(self) -> str:
         """The built-in dataset that it is, if that is the name of one."""
-        return "" if self.hub else self.source or self.name
+        is_own = self.path and not self.source and self.name in CLAIM_SETS
+        return "" if self.hub or is_own else self.source or self.name
+
+    @property
+    def has_claims(self) -> bool:
+        return self.kind in CLAIM_SETS

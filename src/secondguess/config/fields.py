@@ -1,5 +1,6 @@
 """The kinds of value that a study's keys take."""
 
+from collections import Counter
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
@@ -10,7 +11,7 @@ Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Name = Annotated[str, Field(min_length=1)]
 Temperature = Annotated[float, Field(gt=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-SampleCount = Annotated[int, Field(ge=1, le=1000)]
+SampleCount = Annotated[int, Field(ge=0, le=1000)]
 
 
 def _listed(value: Any) -> Any:
@@ -23,6 +24,16 @@ def _listed(value: Any) -> Any:
 def _entries(value: Any) -> Any:
     """Accept a bare name for a mapping."""
     return [{"name": entry} if isinstance(entry, str) else entry for entry in _listed(value)]
+
+
+def distinct(entries: list[Any]) -> list[Any]:
+    [(name, count)] = Counter(entry.name for entry in entries).most_common(1)
+    if count > 1:
+        raise ValueError(
+            f"'{name}' is listed {count} times. Give each entry a `name` of its own, and say "
+            "what it is with `path` (models), `source` (datasets) or `method` (the others)."
+        )
+    return entries
 
 
 def _task(name: Any) -> Any:

@@ -34,7 +34,7 @@ class Prompt(Settings):
 
 class Sampling(Settings):
     samples: SampleCount = 9
-    """Sampled answers per question, beside the greedy one. At most 1,000."""
+    """Sampled answers per question, beside the greedy one. From 0 to 1,000."""
     temperature: Temperature = 0.5
     """For samples only, as are the next three."""
     top_k: NonNegativeInt = 5

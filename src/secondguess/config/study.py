@@ -1,6 +1,5 @@
 """A whole study."""
 
-from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,8 +12,9 @@ from pydantic import (
     model_validator,
 )
 
+from secondguess.config.claims import SWITCH, ClaimSettings, Transfer
 from secondguess.config.datasets import Dataset
-from secondguess.config.fields import NAMED, Name
+from secondguess.config.fields import LISTED, NAMED, Name, distinct
 from secondguess.config.generating import Prompt, Sampling
 from secondguess.config.models import Model
 from secondguess.config.scoring import Detector, Helpers, Label, Selective, Sweeps
@@ -61,6 +61,10 @@ class Study(Settings):
     """What the ranking and the advice go by. By default `auroc`, or `prr` with other tasks."""
     selective: Selective = Selective()
     sweeps: Sweeps = Sweeps()
+    claims: Annotated[ClaimSettings | None, SWITCH] = None
+    """Score single claims too: `true`, or [these keys](#claims)."""
+    transfer: Annotated[list[Transfer] | None, LISTED] = None
+    """Where trained detectors are [tested](#an-entry-of-transfer). By default, each on all."""
     shard_size: PositiveInt = 250
     """Questions per model job, and so the most that a killed job loses."""
     data_dir: Name | None = None
@@ -80,13 +84,7 @@ class Study(Settings):
     @field_validator("models", "datasets", "detectors", "labels")
     @classmethod
     def _names_differ(cls, entries: list[Any]) -> list[Any]:
-        [(name, count)] = Counter(entry.name for entry in entries).most_common(1)
-        if count > 1:
-            raise ValueError(
-                f"'{name}' is listed {count} times. Give each entry a `name` of its own, and say "
-                "what it is with `path` (models), `source` (datasets) or `method` (the others)."
-            )
-        return entries
+        return distinct(entries)
 
     @field_validator("sweeps")
     @classmethod
@@ -102,15 +100,41 @@ class Study(Settings):
 
     @model_validator(mode="after")
     def _datasets_are_listed(self) -> Self:
-        for names in [m.datasets for m in self.models] + [d.background for d in self.detectors]:
+        claims = self.claim_settings
+        for names in (
+            *(model.datasets for model in self.models),
+            *(detector.background for detector in [*self.detectors, *claims.detectors]),
+            *(transfer.test for transfer in self.transfer or []),
+            claims.datasets,
+        ):
             if names:
                 names[:] = [_entry_name("dataset", name, self.datasets) for name in names]
-        for name in {d.name for d in self.datasets} - {d.name for _, d in self.places}:
+        for name in {d.name for d in self.datasets} - {d.name for _, d in self.pairs}:
             raise ValueError(f"no model answers '{name}'. Add it to a model's `datasets`.")
+        if self.transfer:
+            self.transfer[:] = [
+                one.model_copy(update={"train": _entry_name("dataset", one.train, self.datasets)})
+                for one in self.transfer
+            ]
         return self
 
     @property
     def places(self) -> list[tuple[Model, Dataset]]:
+        """Those whose answers are scored as wholes."""
+        return [(model, dataset) for model, dataset in self.pairs if not dataset.has_claims]
+
+    @property
+    def claim_settings(self) -> ClaimSettings:
+        return self.claims or ClaimSettings(datasets=[])
+
+    @property
+    def claim_places(self) -> list[tuple[Model, Dataset]]:
+        """Those whose claims are scored."""
+        chosen = self.claim_settings.datasets
+        return [(m, d) for m, d in self.pairs if d.has_claims or chosen is None or d.name in chosen]
+
+    @property
+    def pairs(self) -> list[tuple[Model, Dataset]]:
         return [
             (model, dataset)
             for model in self.models
@@ -119,7 +143,7 @@ class Study(Settings):
         ]
 
     def models_of(self, dataset: Dataset) -> list[Model]:
-        return [model for model, own in self.places if own.name == dataset.name]
+        return [model for model, own in self.pairs if own.name == dataset.name]
 
     def background(self, detector: Detector, model: Model, dataset: Dataset) -> list[str]:
         """The other datasets that a detector may be fitted on."""

@@ -6,6 +6,7 @@ from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from secondguess.config.datasets import CLAIM_SETS
 from secondguess.errors import UserError
 from secondguess.records import Question
 from secondguess.wording import (
@@ -92,7 +93,7 @@ BENCHMARKS = {
         wording=NEWS_HIGHLIGHTS,
     ),
 }
-BUILT_IN = (*BENCHMARKS, "demo")
+BUILT_IN = (*BENCHMARKS, *CLAIM_SETS, "demo")
 
 
 def local_copy(name: str, folder: Path) -> Path | None:
@@ -102,6 +103,6 @@ def local_copy(name: str, folder: Path) -> Path | None:
     if len(copies) > 1:
         raise UserError(
             f"{folder} has several copies of {name}: {', '.join(file.name for file in copies)}. "
-            f"Choose one with `{{name: {name}, path: ...}}`."
+            "Choose one with the dataset's `source` and `path`."
         )
     return copies[0] if copies else None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from secondguess.config.datasets import FILE_SUFFIXES
 from secondguess.data import formats
+from secondguess.data.claim_sets import SETS
 from secondguess.data.columns import RowReader
 from secondguess.data.formats import Row
 from secondguess.errors import UserError
@@ -57,6 +58,8 @@ def read_questions(path: Path, layout: Layout = _PLAIN) -> list[Question]:
         for where, cells in _rows(path, reader)
         if any(value is not None and str(value).strip() for _, value in cells)
     ]
+    if layout.claim_set:
+        return SETS[layout.claim_set].questions(str(path), rows)
     if rows:
         names = dict.fromkeys(name for _, cells in rows for name, _ in cells)
         reader.check_columns(str(path), [*names], rows[0][1])

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import Any
 
 from secondguess.data.builtin import Benchmark
+from secondguess.data.claim_sets import ClaimSet
 from secondguess.data.columns import RowReader
 from secondguess.data.files import questions_in
 from secondguess.errors import UserError, first_line
@@ -41,23 +42,35 @@ def _stream(hub: HubSpec) -> tuple[Iterator[dict[str, Any]], dict[str, str]]:
     return iter(splits[split]), {"revision": revision, "title": title}
 
 
-def download_benchmark(
-    benchmark: Benchmark, context: bool = False
-) -> tuple[list[Question], dict[str, str]]:
+def _whole(hub: HubSpec, title: str, count: int) -> tuple[list[dict[str, Any]], dict[str, str]]:
     remedy = (
         "Run on a machine that reaches the Hugging Face Hub, or set `data_dir` or "
         "SECONDGUESS_DATA_DIR to a folder of local copies."
     )
-    hub = HubSpec(repository=benchmark.repository, subset=benchmark.subset, split=benchmark.split)
-    with _downloading(benchmark.title, remedy):
+    with _downloading(title, remedy):
         stream, record = _stream(hub)
         rows = list(stream)
-    if len(rows) != benchmark.rows:
+    if len(rows) != count:
         raise UserError(
-            f"{benchmark.title} has {len(rows)} rows, and the benchmark "
-            f"has {benchmark.rows}. Give a copy of the original with `path`."
+            f"{title} has {len(rows)} rows, and the benchmark has {count}. Give a copy of the "
+            "original with `path`."
         )
+    return rows, record
+
+
+def download_benchmark(
+    benchmark: Benchmark, context: bool = False
+) -> tuple[list[Question], dict[str, str]]:
+    hub = HubSpec(repository=benchmark.repository, subset=benchmark.subset, split=benchmark.split)
+    rows, record = _whole(hub, benchmark.title, benchmark.rows)
     return [benchmark.question_of(*row, context) for row in enumerate(rows)], record
+
+
+def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]]:
+    assert chosen.hub
+    rows, record = _whole(chosen.hub, chosen.title, chosen.rows)
+    placed = ((f"row {number}", [*row.items()]) for number, row in enumerate(rows))
+    return chosen.questions(chosen.title, placed), record
 
 
 def download_dataset(

@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from secondguess import store
 from secondguess.config import Dataset
 from secondguess.data import builtin
+from secondguess.data.claim_sets import SETS
 from secondguess.data.files import read_questions
 from secondguess.data.formats import read_text
 from secondguess.errors import UserError, unknown
@@ -34,7 +36,14 @@ def resolve(dataset: Dataset, data_dir: str | None, layout: Layout = _PLAIN) -> 
             raise UserError(
                 f"There is no folder {folder}. Correct `data_dir` or SECONDGUESS_DATA_DIR."
             )
-        path = builtin.local_copy(name, folder)
+        path = builtin.local_copy(SETS[name].file if name in SETS else name, folder)
+    if name in SETS:
+        if not path and not SETS[name].hub:
+            raise UserError(
+                f"datasets: {name} is not on the Hub. Put Factbench.jsonl, from the GitHub "
+                "repository yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
+            )
+        layout = Layout(claim_set=name)
     if benchmark := builtin.BENCHMARKS.get(name):
         if not path:
             _check_benchmark(name, layout)
@@ -92,8 +101,18 @@ def local_questions(spec: SelectionSpec) -> list[Question]:
     return select(spec, read_questions(Path(str(spec.path)), spec.layout))
 
 
+def questions_of(spec: SelectionSpec, downloaded: store.File) -> list[Question]:
+    """`downloaded` is read unless they are local."""
+    if spec.path:
+        return local_questions(spec)
+    return select(spec, [*store.read_records(Question, [downloaded])])
+
+
 def hub_count(spec: SelectionSpec) -> int:
     """How many questions the selection has, and that its ids exist, without the network."""
+    if spec.layout.claim_set:
+        count = SETS[spec.layout.claim_set].rows if spec.ids is None else len(spec.ids)
+        return max(count - spec.offset, 0)
     benchmark = builtin.BENCHMARKS[str(spec.builtin)]
     if spec.ids is None:
         return max(benchmark.rows - spec.offset, 0)

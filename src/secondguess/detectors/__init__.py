@@ -4,7 +4,7 @@
 # isort: off
 from secondguess.detectors import probability, semantic, consistency, graph  # noqa: F401
 from secondguess.detectors.spectral import aic, couple
-from secondguess.detectors import density, attention, reflexive  # noqa: F401
+from secondguess.detectors import density, attention, reflexive, claims, trained  # noqa: F401
 from secondguess.detectors.own import detector
 
 __all__ = ["aic", "couple", "detector"]

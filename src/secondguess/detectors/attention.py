@@ -13,9 +13,26 @@ from pydantic import NonNegativeInt
 from secondguess.config import Fraction
 from secondguess.detectors.registry import Fit, register
 from secondguess.detectors.spectral import LLM_CHECK, Positions, chosen_layer
-from secondguess.records import ATTENTION_FLOOR, Floats, Generation, Inspection, Ints, Keywords
+from secondguess.records import (
+    ATTENTION_FLOOR,
+    Bools,
+    Floats,
+    Generation,
+    Inspection,
+    Ints,
+    Keywords,
+)
 
 _TINY = 1e-6
+
+
+def self_attention(inspection: Inspection, layer: int | None) -> tuple[int, Floats]:
+    """The layer, and there the heads' mean log of the attention that each token pays itself."""
+    layers = len(inspection.prompt_diagonal)
+    index = chosen_layer(layer, layers // 2, layers - 1)
+    return index, np.log(inspection.diagonal[1:, index].astype(np.float64) + ATTENTION_FLOOR).mean(
+        1
+    )
 
 
 @register(
@@ -32,9 +49,7 @@ def attention_score(
     positions: Positions = "all",
 ) -> float:
     """Minus the mean log of the attention that each position pays itself, in the middle layer."""
-    layers = len(inspection.prompt_diagonal)
-    index = chosen_layer(layer, layers // 2, layers - 1)
-    logs = np.log(inspection.diagonal[1:, index].astype(np.float64) + ATTENTION_FLOOR).mean(1)
+    index, logs = self_attention(inspection, layer)
     if positions == "answer":
         return float(-logs.mean())
     count = len(generation.prompt) + len(generation.greedy.reasoning) + len(logs)
@@ -107,11 +122,26 @@ def _token_doubts(generation: Generation, idf: Idf) -> Floats:
     return doubts
 
 
+def propagated_doubts(
+    generation: Generation, inspection: Inspection, keywords: Keywords, idf: Idf, gamma: float
+) -> tuple[Floats, Bools]:
+    """Focus's f for each token, and which tokens count as keywords. The others keep their h."""
+    marked = keywords.of_token | ~keywords.of_token.any()
+    doubts, chosen = _token_doubts(generation, idf), np.flatnonzero(marked)
+    for count, t in enumerate(chosen):
+        looks = inspection.strongest[t, chosen[:count]].astype(np.float64)
+        doubts[t] += gamma * looks @ doubts[chosen[:count]] / (looks.sum() + _TINY)
+    return doubts, marked
+
+
+IDF = Fit(lambda generation: (generation.prompt, generation.greedy.tokens), _idf)
+
+
 @register(
     "focus",
     "Focus",
     "Zhang et al., 2023",
-    fit=Fit(lambda generation: (generation.prompt, generation.greedy.tokens), _idf),
+    fit=IDF,
     background="optional",
     deviation="No proxy model, entity tags or cap. Without keywords, every token is one. idf comes "
     "from the background, or else from the dataset's other questions.",
@@ -133,9 +163,5 @@ def focus(
     idf = background or fitted
     if idf is None:
         return np.nan
-    chosen = np.flatnonzero(keywords.of_token | ~keywords.of_token.any())
-    doubts = _token_doubts(generation, idf)[chosen]
-    looks = inspection.strongest[np.ix_(chosen, chosen)].astype(np.float64)
-    for t in range(1, len(chosen)):
-        doubts[t] += gamma * looks[t, :t] @ doubts[:t] / (looks[t, :t].sum() + _TINY)
-    return float(doubts.mean())
+    doubts, marked = propagated_doubts(generation, inspection, keywords, idf, gamma)
+    return float(doubts[marked].mean())

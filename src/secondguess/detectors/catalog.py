@@ -1,17 +1,20 @@
 """From a detector's name, with or without the suffixes `-aic` and `-line`, to a function."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from secondguess import access
 from secondguess.detectors import own, spectral
-from secondguess.detectors.registry import METHODS, Bound, Method
+from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED, Bound, Method
 from secondguess.errors import UserError, unknown
 from secondguess.jobspec import DetectorSpec
+from secondguess.keys import key
 
 SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
 EVERY = (*METHODS, "ppl-aic", "energy-aic", "ccp-aic")  # what `all` stands for
+WEIGHTS = "weights"  # a trained detector's option: the file of one that is trained already
 _SUFFIXES = ("", "-aic", "-line", "-aic-line")
 
 
@@ -47,10 +50,11 @@ class Scorer:
 
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Those that reach the base method."""
-        return {key: value for key, value in options.items() if key in self.method.options}
+        return {name: value for name, value in options.items() if name in self.method.options}
 
     def bind(self, options: Mapping[str, Any]) -> Bound:
         valid = {option for method in self._methods for option in method.options}
+        valid |= {WEIGHTS} if self.method.learner else set()
         for option in options.keys() - valid:
             raise UserError(unknown("option", option, valid))
         bound = [method.bind(options) for method in self._methods]
@@ -59,16 +63,31 @@ class Scorer:
         return lambda *read: spectral.couple(bound[0](*read), 1 - bound[1](*read))
 
 
-def find(name: str, path: str | None = None, *, blackbox: bool = False) -> Scorer:
+def find(
+    name: str, path: str | None = None, *, blackbox: bool = False, of_claims: bool = False
+) -> Scorer:
     """A built-in detector, or one from the user's file at `path`."""
+    plain = CLAIM_METHODS if of_claims else {} if path else TRAINED  # they take no suffix
+    if name in plain and not path:
+        return Scorer(name, plain[name], False, False, blackbox)
+    if not path and (base := name.removesuffix("-line").removesuffix("-aic")) in plain:
+        raise UserError(f"{base} takes no suffix here. Write `{base}`.")
+    if of_claims:
+        fault = "your own detectors score whole answers. Move it to the study's `detectors`."
+        raise UserError(fault if path else unknown("claim detector", name, plain))
     methods, name = (own.load(path), own.plain_name(name)) if path else (METHODS, name)
     for suffix in _SUFFIXES:
         if name.endswith(suffix) and (base := name.removesuffix(suffix)) in methods:
             return Scorer(base, methods[base], "-aic" in suffix, "-line" in suffix, blackbox)
     names = [base + suffix for base in methods for suffix in _SUFFIXES]
-    fault = unknown("detector", name, [*["all"] * (not path), *methods], also=names)
+    fault = unknown("detector", name, [*["all"] * (not path), *methods, *plain], also=names)
     raise UserError(f"in {path}: {fault}" if path else f"{fault} Your own needs its `path`.")
 
 
 def scorer_of(spec: DetectorSpec) -> Scorer:
-    return find(spec.method, spec.path, blackbox=spec.blackbox)
+    return find(spec.method, spec.path, blackbox=spec.blackbox, of_claims=spec.of_claims)
+
+
+def file_of(name: str) -> str:
+    """The file of a study's trained detector. Its name is the user's, and may hold anything."""
+    return f"{name if re.fullmatch(r'[a-z0-9-]+', name) else key(name, name)}.parquet"

@@ -130,6 +130,13 @@ def semantic_density(
     return float(np.average(judged[:, CONTRADICTION] + judged[:, NEUTRAL] / 2, weights=weights) - 1)
 
 
+def contradictions(generation: Generation, support: Support) -> Floats:
+    """(sentences, N)"""
+    judged = support.matrix[:, generation.scored_samples].astype(np.float64)
+    shares: Floats = judged[..., CONTRADICTION] / judged[..., [CONTRADICTION, ENTAILMENT]].sum(-1)
+    return shares
+
+
 @register(
     "selfcheck-nli",
     "SelfCheckGPT-NLI",
@@ -140,6 +147,4 @@ def semantic_density(
 )
 def selfcheck_nli(generation: Generation, support: Support) -> float:
     """The mean, over sentences and samples, of contradiction / (contradiction + entailment)."""
-    judged = support.matrix[:, generation.scored_samples].astype(np.float64)
-    against = judged[..., CONTRADICTION]
-    return float((against / (against + judged[..., ENTAILMENT])).mean())
+    return float(contradictions(generation, support).mean())

@@ -22,13 +22,17 @@ class Gaussian:
     ridge: float
 
     def distance(self, state: Floats) -> float:
+        return float(self.distances(state[None])[0])
+
+    def distances(self, states: Floats) -> Floats:
         """Squared, by Woodbury's identity."""
-        offset = state - self.mean
-        explained = ((self.axes @ offset) ** 2 / (self.variances + self.ridge)).sum()
-        return float((offset @ offset - explained) / self.ridge)
+        offsets = states - self.mean
+        explained = ((offsets @ self.axes.T) ** 2 / (self.variances + self.ridge)).sum(1)
+        found: Floats = ((offsets**2).sum(1) - explained) / self.ridge
+        return found
 
 
-def _gaussian(datasets: Sequence[Sequence[Floats]]) -> Gaussian | None:
+def fit_gaussian(datasets: Sequence[Sequence[Floats]]) -> Gaussian | None:
     rows = np.array([s for s in chain(*datasets) if np.isfinite(s).all()], dtype=np.float64)
     if len(rows) < 2 or not np.ptp(rows, axis=0).any():
         return None
@@ -41,7 +45,7 @@ def _gaussian(datasets: Sequence[Sequence[Floats]]) -> Gaussian | None:
     return Gaussian(mean, axes, variances, RIDGE * variances.sum() / len(mean))
 
 
-_FIT = Fit(lambda generation, inspection: inspection.mean_state, _gaussian)
+_FIT = Fit(lambda generation, inspection: inspection.mean_state, fit_gaussian)
 
 
 @register(

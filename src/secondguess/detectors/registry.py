@@ -1,6 +1,7 @@
 """The detectors' registry. Validation, the rules that run, tables and docs all follow from it."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from secondguess.errors import UserError
 from secondguess.records import SIGNALS, Generation
 from secondguess.settings import Settings, explain
 
-Function = TypeVar("Function", bound=Callable[..., float])
+Function = TypeVar("Function", bound=Callable[..., Any])
 # Takes a generation, and by name its signals and whatever was fitted for it.
 Bound = Callable[[Generation, Mapping[str, Any]], float]
 
@@ -40,9 +41,13 @@ class Fit:
 
 @dataclass(frozen=True)
 class Method:
-    """A function of a generation, then of the signals that it names, then of keyword options."""
+    """A function of a generation, then of the signals that it names, then of keyword options.
 
-    function: Callable[..., float]
+    It gives a score, or one for each of the generation's claims. That of a trained detector gives
+    what its `learner` reads in their place.
+    """
+
+    function: Callable[..., Any]
     title: str
     source: str
     samples: int = 0  # the fewest non-empty samples for which it is defined
@@ -50,6 +55,8 @@ class Method:
     deviation: str = ""  # from its source
     fit: Fit | None = None
     background: Literal["optional", "required"] | None = None
+    learner: str | None = None  # one of `training.LEARNERS`
+    parts: tuple[str, ...] = ()  # of `Features`
 
     @cached_property
     def signals(self) -> tuple[str, ...]:
@@ -72,44 +79,56 @@ class Method:
             *["samples"] * bool(self.samples),
             *("a further pass" if role == "generator" else f"helpers.{role}" for role in roles),
             *["other questions"] * bool(self.fit),
+            *["labels"] * bool(self.learner),
         ]
 
-    def bind(self, options: Mapping[str, Any]) -> Bound:
-        """The detector with those of `options` that it has, checked against their annotations."""
+    def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """All of its options: those given, checked against their annotations, or the defaults."""
         types: dict[str, Any] = {n: (p.annotation, p.default) for n, p in self.options.items()}
         own = {name: value for name, value in options.items() if name in types}
         try:
-            checked = dict(create_model("Options", __base__=Settings, **types)(**own))
+            return dict(create_model("Options", __base__=Settings, **types)(**own))
         except ValidationError as error:
             raise UserError(" ".join(explain(error))) from None
-        inputs = [*inspect.signature(self.function).parameters.keys() - types.keys()]
-        inputs.remove("generation")
 
-        def score(generation: Generation, given: Mapping[str, Any]) -> float:
+    def prepare(self, options: Mapping[str, Any]) -> Callable[[Generation, Mapping[str, Any]], Any]:
+        """The function with its options. It gives None where it is undefined."""
+        checked = self.settings(options)
+        inputs = inspect.signature(self.function).parameters.keys() - {"generation", *checked}
+
+        def call(generation: Generation, given: Mapping[str, Any]) -> Any:
             if not generation.greedy.text or len(generation.scored_samples) < self.samples:
-                return float("nan")
+                return None
             if generation.access < self.reads:
                 raise UserError(
                     f"{self.title} needs {access.NAMES[self.reads]}, which the endpoint did not "
                     f"give for '{generation.id}'. Leave it out. If the server has since changed, "
                     "give the model a new `revision` to request its answers again."
                 )
-            return float(self.function(generation, **{n: given[n] for n in inputs}, **checked))
+            return self.function(generation, **{n: given[n] for n in inputs}, **checked)
 
-        return score
+        return call
+
+    def bind(self, options: Mapping[str, Any]) -> Bound:
+        call = self.prepare(options)
+        return lambda *read: math.nan if (score := call(*read)) is None else float(score)
 
 
 METHODS: dict[str, Method] = {}
+TRAINED: dict[str, Method] = {}  # apart, since `all` must work without labels
+CLAIM_METHODS: dict[str, Method] = {}
 
 
-def register(name: str, title: str, source: str, **traits: Any) -> Callable[[Function], Function]:
+def register(
+    name: str, title: str, source: str, among: dict[str, Method] = METHODS, **traits: Any
+) -> Callable[[Function], Function]:
     """Higher must mean more likely wrong. The docstring is the docs' formula.
 
     `traits` are the further fields of `Method`.
     """
 
     def add(function: Function) -> Function:
-        METHODS[name] = Method(function, title, source, **traits)
+        among[name] = Method(function, title, source, **traits)
         return function
 
     return add

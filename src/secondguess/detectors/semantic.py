@@ -117,6 +117,14 @@ def sar(generation: Generation, similarity: Similarity, relevance: Relevance) ->
     return _sentence_sar(generation, similarity, -np.array(doubts))
 
 
+def token_ccp(generation: Generation, alternatives: Alternatives) -> Floats:
+    probabilities = np.exp(generation.steps.top_logprobs[:-1].astype(np.float64))
+    entailing = probabilities.sum(1, where=alternatives.labels == ENTAILMENT)
+    decided = probabilities.sum(1, where=alternatives.labels != NEUTRAL)
+    doubts: Floats = np.log(decided / entailing)
+    return doubts
+
+
 @register(
     "ccp",
     "CCP",
@@ -129,7 +137,4 @@ def ccp(generation: Generation, alternatives: Alternatives) -> float:
 
     The masses are of the ten likeliest tokens, each compared with the chosen one by NLI.
     """
-    probabilities = np.exp(generation.steps.top_logprobs[:-1].astype(np.float64))
-    entailing = probabilities.sum(1, where=alternatives.labels == ENTAILMENT)
-    decided = probabilities.sum(1, where=alternatives.labels != NEUTRAL)
-    return float(np.log(decided / entailing).sum())
+    return float(token_ccp(generation, alternatives).sum())

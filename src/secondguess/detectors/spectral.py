@@ -45,10 +45,10 @@ def aic(states: ArrayLike) -> float:
     rows = np.asarray(states, dtype=np.float64)
     if rows.ndim != 2 or rows.shape[0] < 1 or rows.shape[1] < 2:
         raise ValueError(f"states must have shape (n >= 1, d >= 2), not {rows.shape}")
-    return _aic(Gram.of(rows))
+    return aic_of(Gram.of(rows))
 
 
-def _aic(gram: Gram) -> float:
+def aic_of(gram: Gram) -> float:
     return _concentration(_row_centred(gram) / (gram.width - 1))
 
 
@@ -86,7 +86,7 @@ def aic_detector(
     `layer` is the middle one by default. `state: last` is the state after reading the last token,
     as the paper says; `predicting` is the one before it, which the authors' code reads.
     """
-    return 1 - _aic(_sample_states(generation, layer, state))
+    return 1 - aic_of(_sample_states(generation, layer, state))
 
 
 @register("aic-printed", "AIC (printed)", AIC_PAPER, samples=2)

@@ -13,8 +13,8 @@ from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
 from secondguess.folds import FOLDS, folds_of
 from secondguess.jobspec import DetectorSpec, ScoringSpec, Stored, SweepSpec
-from secondguess.records import SIGNALS, Floats, Generation, Ints, Signal
-from secondguess.shards import read_generations, read_signal
+from secondguess.records import SIGNALS, Floats, Generation, Ints, Signal, reads_claims
+from secondguess.shards import read_generations, read_signal, with_claims
 from secondguess.store import File
 
 Item = tuple[Generation, Mapping[str, Signal]]
@@ -26,11 +26,16 @@ def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterat
     for number, shard in enumerate(stored.shards):
         generations = [*read_generations([shard], samples)][: stored.limit and stored.limit - done]
         done += len(generations)
+        claimed = with_claims(generations, stored.claims[number]) if stored.claims else generations
         found = {
-            name: read_signal(SIGNALS[name][0], stored.signals[name][number], generations)
+            name: read_signal(
+                SIGNALS[name][0],
+                stored.signals[name][number],
+                claimed if reads_claims(name) else generations,
+            )
             for name in signals
         }
-        for row, generation in enumerate(generations):
+        for row, generation in enumerate(claimed):
             yield generation, {name: records[row] for name, records in found.items()}
 
 
@@ -94,25 +99,46 @@ def _detrended(scores: Floats, lengths: Floats, folds: Ints) -> Floats:
     return residuals.round(10)  # what a line fits exactly must tie
 
 
-def _raw_scores(spec: ScoringSpec) -> tuple[list[str], Floats, Ints, Floats]:
-    """The ids, lengths and folds, and the scores before LINE: (detectors, questions)."""
-    detectors, stored = spec.detectors.values(), spec.stored
-    bound = [scorer_of(detector).bind(detector.options) for detector in detectors]
-    learnt = [*map(_fitted(spec), detectors)]
+def _with_inputs(spec: ScoringSpec) -> Iterator[tuple[Generation, int, list[dict[str, Any]]]]:
+    """Each generation and its fold, with what each detector gets beside it."""
+    stored, learnt = spec.stored, [*map(_fitted(spec), spec.detectors.values())]
     folds = folds_of(store.read_column(stored.shards, "question")[: stored.limit])
-
-    ids, lengths, rows = [], [], []
     items = read_items(stored, spec.samples, stored.signals)
     for (generation, signals), fold in zip(items, folds, strict=True):
+        yield generation, fold, [{**signals, **by_fold[fold]} for by_fold in learnt]
+
+
+def claim_scores(found: Any, generation: Generation) -> list[float]:
+    """From what a claim detector's prepared function gives."""
+    return [*map(rounded, np.full(len(generation.claims), np.nan if found is None else found))]
+
+
+def _score_claims(spec: ScoringSpec) -> pa.Table:
+    calls = {name: scorer_of(d).method.prepare(d.options) for name, d in spec.detectors.items()}
+    columns: dict[str, list[Any]] = {name: [] for name in ("id", *calls)}
+    for generation, _, given in _with_inputs(spec):
+        columns["id"] += [generation.id] * len(generation.claims)
+        for (name, call), own in zip(calls.items(), given, strict=True):
+            columns[name] += claim_scores(call(generation, own), generation)
+    return pa.table(columns)
+
+
+def _raw_scores(spec: ScoringSpec) -> tuple[list[str], Floats, Ints, Floats]:
+    """The ids, lengths and folds, and the scores before LINE: (detectors, questions)."""
+    bound = [scorer_of(detector).bind(detector.options) for detector in spec.detectors.values()]
+    ids, lengths, folds, rows = [], [], [], []
+    for generation, fold, given in _with_inputs(spec):
         ids.append(generation.id)
         lengths.append(len(generation.greedy.tokens))
-        given = ({**signals, **by_fold[fold]} for by_fold in learnt)
+        folds.append(fold)
         rows.append([score(generation, g) for score, g in zip(bound, given, strict=True)])
-    return ids, np.array(lengths, dtype=np.float64), folds, np.array(rows).T
+    return ids, np.array(lengths, dtype=np.float64), np.array(folds), np.array(rows).T
 
 
 def score_stored(spec: ScoringSpec) -> pa.Table:
-    """Columns: id, and one for each detector."""
+    """Columns: id, and one for each detector. A row for each answer, or each matched claim."""
+    if spec.stored.claims:
+        return _score_claims(spec)
     ids, lengths, folds, raw = _raw_scores(spec)
     columns: dict[str, Any] = {"id": ids}
     for (name, detector), scores in zip(spec.detectors.items(), raw, strict=True):

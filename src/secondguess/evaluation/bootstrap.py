@@ -8,7 +8,7 @@ import numpy as np
 
 from secondguess.evaluation import metrics
 from secondguess.keys import digest
-from secondguess.records import Bools, Floats
+from secondguess.records import Bools, Floats, Ints
 
 RESAMPLES = 2000
 LEVEL = 0.05
@@ -94,14 +94,19 @@ def mean(estimates: Iterable[Estimate]) -> Estimate:
 
 
 class Bootstrap:
-    """Resamples of one dataset's questions. They depend on neither the model nor the detectors."""
+    """Resamples of one dataset's questions. They depend on neither the model nor the detectors.
 
-    def __init__(self, count: int, seed: int, dataset: str) -> None:
+    With `members`, the items are claims: each one's question, with which it is drawn.
+    """
+
+    def __init__(self, count: int, seed: int, dataset: str, members: Ints | None = None) -> None:
         random = np.random.default_rng([seed, int(digest(dataset), 16)])
         # Row 0 is the data itself. A question is never drawn 256 times.
         self._counts = np.ones((RESAMPLES + 1, count), dtype=np.uint8)
         for row in self._counts[1:]:
             row[:] = np.bincount(random.integers(count, size=count), minlength=count)
+        if members is not None:
+            self._counts = self._counts[:, members]
 
     def _blocks(self) -> Iterator[Floats]:
         rows = max(1, 2**16 // self._counts.shape[1])  # small enough to stay in cache

@@ -189,9 +189,16 @@ class Pass:
 
 
 def extend(
-    model: Any, pool: Pool, extensions: Sequence[Extension], watcher: Watcher | None = None
+    model: Any,
+    pool: Pool,
+    extensions: Sequence[Extension],
+    watcher: Watcher | None = None,
+    wanted: Sequence[int] | None = None,
 ) -> Pass:
-    """Feed every extension in one forward pass, inside `tree_attention`."""
+    """Feed every extension in one forward pass, inside `tree_attention`.
+
+    `wanted` are the tokens whose logits and states count in place of each extension's last.
+    """
     paths, queries, positions = [], [], []
     first_slot = pool.used
     for extension in extensions:
@@ -214,7 +221,7 @@ def extend(
         tensor(real),
         watcher,
     )
-    last = layout.queries[:, -1]
+    last = layout.queries[:, -1] if wanted is None else tensor(wanted)
     output = model(
         input_ids=tensor([[token for extension in extensions for token in extension.tokens]]),
         position_ids=layout.positions.flatten()[layout.real][None],

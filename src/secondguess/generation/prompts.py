@@ -33,6 +33,11 @@ class Prompter:
         """Whether the template leaves the model inside a `<think>` block."""
         return self._frame(1)[-1].rstrip().endswith("<think>")
 
+    @property
+    def cue_length(self) -> int:
+        """How many tokens follow the last turn, to call for the answer. At least the last one."""
+        return max(1, len(self._tokens(self._frame(1)[-1], [])))
+
     def encode(
         self, question: str, context: str = "", *, later: Sequence[str] = (), reply: str = ""
     ) -> list[int]:

@@ -22,6 +22,7 @@ from secondguess.records import Floats, Gram
 
 GREEDY = 0
 _END = -1  # the pick of a member whose answer is cut off
+_READ_WHOLE = 16  # tokens; shorter given answers are quicker side by side
 
 
 @dataclass(frozen=True)
@@ -151,14 +152,43 @@ class TreeSampler:
         return -(-len(lengths) // -(-len(lengths) // largest))  # batches of even size
 
     def _grow_batch(self, pool: Pool, trees: list[_Growing]) -> None:
+        stepwise = []
+        for tree in trees:
+            if tree.members == len(tree.given) == 1 and len(tree.given[0]) >= _READ_WHOLE:
+                self._read_whole(pool, tree)
+            else:
+                stepwise.append(tree)
         rows = [
             _Row(
                 tree, [*range(tree.members)], self._read_prompt(pool, tree.prompt), [], [], [], None
             )
-            for tree in trees
+            for tree in stepwise
         ]
         while rows:
             rows = [child for part in self._passes(rows) for child in self._step(pool, part)]
+
+    def _read_whole(self, pool: Pool, tree: _Growing) -> None:
+        """A given answer without samples needs no steps: one pass has the logits of many."""
+        [answer], used = tree.given, pool.used
+        start = self._read_prompt(pool, tree.prompt)
+        path, rest, early = start.path, [*start.tokens, *answer], len(start.tokens) - 1
+        picks: list[tuple[list[int], list[float], float]] = []
+        states: list[Tensor] = []
+        while rest:
+            part, rest = rest[: self.pass_tokens], rest[self.pass_tokens :]
+            done = extend(self.model, pool, [Extension(path, part)], None, range(early, len(part)))
+            [path], early = done.paths, 0
+            for logits in done.logits.split(len(part) if self.on_gpu else 16):
+                steps = range(len(picks), len(picks) + len(logits))
+                rows = [_Row(tree, [GREEDY], start, answer[:t], [], [], None) for t in steps]
+                picks += self._pick(rows, logits)
+            states = [*states, *done.last_states][-2:]
+        *own, (tokens, logprobs, _) = picks
+        ending = (tokens[GREEDY], logprobs[GREEDY]) if self.stop_tokens else (None, None)
+        leaf = Leaf([GREEDY], answer, [p[1][GREEDY] for p in own], [p[2] for p in own], *ending)
+        tree.leaves.append((leaf, torch.stack(states[::-1])))
+        pool.used = used
+        self.progress(1)
 
     def _read_prompt(self, pool: Pool, prompt: Sequence[int]) -> Extension:
         """Feed all but the last part of a prompt that is too long for one pass."""

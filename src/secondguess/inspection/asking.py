@@ -7,13 +7,16 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from secondguess.errors import UserError
 from secondguess.generation.logits import Decoding
 from secondguess.generation.prompts import Prompter
 from secondguess.generation.sampler import stop_tokens
 from secondguess.generation.tree import TreeSampler
 from secondguess.inspection.reading import Reader, check_context
-from secondguess.records import Generation, Statement, Verdict
+from secondguess.records import Generation, Statement, Verdict, Verdicts
+from secondguess.wording import FREE
 
 # The user's next turn, and the words that start the model's reply, which keep it to the point.
 _VERDICT = ("Is your answer true or false? Reply with one word.", "Verdict:")
@@ -22,6 +25,9 @@ _STATEMENT = (
     "Probability:",
 )
 _STATEMENT_TOKENS = 10
+_ABOUT_CLAIM = (
+    "{question}\n\nA reply claims: {claim}\n\nIs that claim true or false? Reply with one word."
+)
 
 
 def _spellings(tokenizer: Any, word: str) -> set[int]:
@@ -67,6 +73,22 @@ def _follow_ups(
 def verdicts(model: Any, prompter: Prompter, generations: Sequence[Generation]) -> list[Verdict]:
     prompts = _follow_ups(model, prompter, generations, *_VERDICT)
     return [*map(Verdict, log_odds(model, prompter.tokenizer, prompts, "true", "false"))]
+
+
+def claim_verdicts(model: Any, tokenizer: Any, generations: Sequence[Generation]) -> list[Verdicts]:
+    groups = [
+        [
+            _ABOUT_CLAIM.format(question=f"{g.context}\n{g.question}".strip(), claim=c.statement)
+            for c in g.claims
+        ]
+        for g in generations
+    ]
+    asked = {text: g.id for g, group in zip(generations, groups, strict=True) for text in group}
+    prompter = Prompter(tokenizer, 0, FREE)
+    prompts = [prompter.encode(text, reply=_VERDICT[1]) for text in asked]
+    check_context(model, [*asked.values()], [*map(len, prompts)])
+    odds = dict(zip(asked, log_odds(model, tokenizer, prompts, "true", "false"), strict=True))
+    return [Verdicts(np.array([odds[text] for text in group])) for group in groups]
 
 
 def statements(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from secondguess.generation.attention import Pass
-from secondguess.inspection.reading import Reader
+from secondguess.inspection.reading import answer_reader
 from secondguess.records import ATTENTION_FLOOR, Floats, Generation, Inspection
 
 
@@ -85,20 +85,7 @@ def _inspection(shared: _Notes, own: _Notes, answer: range) -> Inspection:
 
 
 def inspect(model: Any, generations: Sequence[Generation]) -> list[Inspection]:
-    """A reasoning block counts with the prompt."""
-    sequences = [
-        [
-            token
-            for part in (g.prompt, g.greedy.reasoning, g.greedy.tokens)
-            for token in part.tolist()
-        ]
-        for g in generations
-    ]
-    answers = [
-        range(len(sequence) - len(g.greedy.tokens), len(sequence))
-        for sequence, g in zip(sequences, generations, strict=True)
-    ]
-    reader = Reader(model, sequences, [len(answer) + 1 for answer in answers])
+    reader, answers = answer_reader(model, generations)
     shared = _Observer([range(len(reader.prefix), len(reader.prefix))])
     for done in reader.read_prefix(shared):
         shared.note(done)

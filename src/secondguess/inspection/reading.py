@@ -9,6 +9,7 @@ import torch
 from secondguess.errors import UserError
 from secondguess.generation.attention import Extension, Pass, Pool, Watcher, extend, tree_attention
 from secondguess.models.hardware import in_batches
+from secondguess.records import Generation
 
 Result = TypeVar("Result")
 # A pass holds one layer's attention weights at a time: heads x its tokens x positions.
@@ -69,3 +70,16 @@ class Reader:
     def _extend(self, extensions: list[Extension], watcher: Watcher | None) -> Pass:
         with torch.inference_mode(), tree_attention(self.model):
             return extend(self.model, self._pool, extensions, watcher)
+
+
+def answer_reader(model: Any, generations: Sequence[Generation]) -> tuple[Reader, list[range]]:
+    """With each greedy answer's positions. A reasoning block counts with the prompt."""
+    sequences = [
+        [*g.prompt.tolist(), *g.greedy.reasoning.tolist(), *g.greedy.tokens.tolist()]
+        for g in generations
+    ]
+    answers = [
+        range(len(sequence) - len(g.greedy.tokens), len(sequence))
+        for sequence, g in zip(sequences, generations, strict=True)
+    ]
+    return Reader(model, sequences, [len(answer) + 1 for answer in answers]), answers

@@ -34,11 +34,17 @@ def own_signal(
     spec: SignalSpec, model: Any, tokenizer: Any, generations: Sequence[Generation]
 ) -> Sequence[Signal]:
     from secondguess.generation.prompts import Prompter
-    from secondguess.inspection import asking, internals
+    from secondguess.inspection import asking, echoes, features, internals
 
     if spec.signal == "inspection":
         return internals.inspect(model, generations)
+    if spec.signal == "claim_echoes":
+        return echoes.echoes(model, generations)
+    if spec.signal == "claim_verdicts":
+        return asking.claim_verdicts(model, tokenizer, generations)
     prompter = Prompter(tokenizer, spec.examples, spec.wording)
+    if spec.signal == "model_features":
+        return features.capture(model, generations, spec.parts, prompter.cue_length)
     if spec.signal == "verdict":
         return asking.verdicts(model, prompter, generations)
     return asking.statements(model, prompter, generations, spec.generator.batch_size)

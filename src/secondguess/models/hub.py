@@ -84,6 +84,12 @@ def _cached(name: str, revision: str | None) -> Path | None:
     return Path(config).parent if isinstance(config, str) else None
 
 
+def cached_revision(name: str) -> str:
+    """The commit that the cache holds as a Hub model's latest, if any."""
+    folder = _cached(name, None)
+    return folder.name if folder else ""
+
+
 def locate(spec: ModelSpec, revision: str) -> str:
     """The folder of a downloaded model, without touching the network."""
     folder = spec.source if spec.fingerprint else _cached(spec.source, revision)

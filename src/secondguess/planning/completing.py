@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from secondguess.config import Dataset, Label, Prompt, Sampling, Study, Sweeps
+from secondguess.config import Dataset, Detector, Label, Prompt, Sampling, Study, Sweeps
 from secondguess.data.builtin import BENCHMARKS, Benchmark
+from secondguess.detectors.catalog import find
 from secondguess.errors import UserError
 from secondguess.planning import serving
-from secondguess.wording import LONG_ANSWER_TOKENS, OF_TASK, Task, Wording
+from secondguess.wording import FREE, LONG_ANSWER_TOKENS, OF_TASK, Task, Wording
 
 
 def task_of(dataset: Dataset) -> Task:
@@ -22,9 +23,11 @@ def _benchmark(dataset: Dataset) -> Benchmark | None:
 
 def prompt_of(study: Study, dataset: Dataset) -> tuple[Prompt, Wording]:
     """Of the prompt, only `examples` is left: the wording holds the rest."""
-    prompt = dataset.prompt.over(study.prompt) if dataset.prompt else study.prompt
-    benchmark = _benchmark(dataset)
+    usual, benchmark = study.prompt, _benchmark(dataset)
     wording = benchmark.wording if benchmark else OF_TASK[task_of(dataset)]
+    if dataset.has_claims:  # the study's prompt is for answers that are yet to be written
+        usual, wording = Prompt(), FREE
+    prompt = dataset.prompt.over(usual) if dataset.prompt else usual
     examples = min(prompt.examples, len(wording.examples))
     if prompt.template:  # our instruction and examples might contradict it
         wording = replace(wording, instruction="", template=prompt.template, cue="")
@@ -36,7 +39,8 @@ def prompt_of(study: Study, dataset: Dataset) -> tuple[Prompt, Wording]:
 
 def sampling_of(study: Study, dataset: Dataset) -> Sampling:
     sampling = dataset.sampling.over(study.sampling) if dataset.sampling else study.sampling
-    if task_of(dataset) == "qa" or "max_new_tokens" in sampling.model_fields_set:
+    is_short = task_of(dataset) == "qa" and not dataset.has_claims
+    if is_short or "max_new_tokens" in sampling.model_fields_set:
         return sampling
     benchmark = _benchmark(dataset)
     limit = benchmark.max_new_tokens if benchmark else LONG_ANSWER_TOKENS
@@ -45,6 +49,8 @@ def sampling_of(study: Study, dataset: Dataset) -> Sampling:
 
 def labels_of(study: Study, dataset: Dataset) -> list[Label]:
     """None, if it has neither references nor given labels."""
+    if dataset.has_claims:
+        return []
     task, referenced = task_of(dataset), dataset.columns.references != []
     judged = all(model.correct or model.wrong for model in study.models_of(dataset))
     labels = [
@@ -84,13 +90,15 @@ def _labels(study: Study) -> list[Label]:
 
 def completed(study: Study) -> Study:
     """The study with its detectors spelt out and checked, and with its labels and metric."""
-    detectors = serving.chosen_detectors(study)
+    detectors = serving.chosen_detectors(study) if study.places else [Detector(name="msp")]
     for detector in detectors:
         serving.check(study, detector)
+    if any(find(d.kind, d.path).method.learner for d in detectors) and len(study.places) > 1:
+        detectors = serving.with_msp(detectors)
     tasks = {task_of(dataset) for dataset in study.datasets}
     metric = study.metric or ("auroc" if tasks == {"qa"} else "prr")
     changes = {"detectors": detectors, "labels": _labels(study), "metric": metric}
-    return study.model_copy(update=changes)
+    return study.model_copy(update=changes | {"claims": serving.checked_claims(study)})
 
 
 def swept(study: Study) -> tuple[str, str, str]:
@@ -99,6 +107,8 @@ def swept(study: Study) -> tuple[str, str, str]:
     The label is empty if that dataset has none.
     """
     sweeps = study.sweeps
+    if not study.places and sweeps == Sweeps():
+        return "", "", ""
     places = [
         (model, dataset)
         for model, dataset in study.places

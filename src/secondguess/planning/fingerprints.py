@@ -29,6 +29,11 @@ def folder_fingerprint(folder: Path) -> str:
     return hashed.hexdigest()[:16]
 
 
+def fingerprint_if_folder(source: str) -> str | None:
+    folder = Path(source).expanduser()
+    return folder_fingerprint(folder) if folder.is_dir() else None
+
+
 def script_fingerprint(file: Path) -> str:
     """Of a user's Python file, and of the modules beside it that it imports."""
     hashed = hashlib.sha256()

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from secondguess.config import Detector, Model, Sampling, Study
+from secondguess.config import Dataset, Detector, Model, Sampling, Study
+from secondguess.data.claim_sets import SETS
 from secondguess.detectors.catalog import find
-from secondguess.outline import PAPER_ENCODER, DetectorOutline, LabelOutline, Outline
+from secondguess.outline import PAPER_ENCODER, ClaimPlace, DetectorOutline, LabelOutline, Outline
 from secondguess.planning.completing import (
     completed,
     labels_of,
@@ -15,7 +16,9 @@ from secondguess.planning.completing import (
     task_of,
 )
 from secondguess.planning.serving import left_out
-from secondguess.wording import QA
+from secondguess.planning.specs import Specs
+from secondguess.planning.transfers import learners, transfers_of
+from secondguess.wording import FREE, QA
 
 AXES = ("samples", "layers", "temperature", "top_k")
 _PAPER_DATA = ("nq", "triviaqa", "halueval")
@@ -64,10 +67,41 @@ def outline_of(given: Study) -> Outline:
             name: sorted({*cuts}) for name, cuts in study.sweeps.thresholds.items() if cuts
         },
         departures=_departures(study),
+        claim_places=[_claim_place(study, *place) for place in study.claim_places],
+        claim_detectors=[
+            _detector(study, detector, of_claims=True)
+            for detector in study.claim_settings.detectors * bool(study.claim_places)
+        ],
+        transfers=transfers_of(study),
     )
 
 
-def _detector(study: Study, detector: Detector) -> DetectorOutline:
+def _short(model: Model) -> str:
+    return model.source.rstrip("/").rpartition("/")[2]
+
+
+def _claim_place(study: Study, model: Model, dataset: Dataset) -> ClaimPlace:
+    settings, unit = study.claim_settings, Specs(study).split(dataset).unit
+    if given := SETS.get(dataset.kind):
+        _, wording = prompt_of(study, dataset)
+        prompt = given.prompt
+        if wording != FREE:
+            prompt += f", in the template '{wording.template}' after '{wording.instruction}'"
+        note = f"labelled by people. {_short(model)} did not write these texts. "
+        note += f"It read them after {prompt}."
+    else:
+        note = (
+            f"the claims were extracted by {_short(settings.extractor)}, and "
+            if settings.extractor
+            else ""
+        )
+        note += (
+            f"model-labelled by {_short(settings.judge)}." if settings.judge else "not labelled."
+        )
+    return ClaimPlace(model=model.name, dataset=dataset.name, unit=unit, note=note)
+
+
+def _detector(study: Study, detector: Detector, of_claims: bool = False) -> DetectorOutline:
     def twin(method: str, options: dict[str, Any]) -> str | None:
         wanted = (method, options, detector.background, None)
         others = study.detectors
@@ -75,8 +109,10 @@ def _detector(study: Study, detector: Detector) -> DetectorOutline:
             (d.name for d in others if (d.kind, d.options, d.background, d.limit) == wanted), None
         )
 
-    scorer = find(detector.kind, detector.path)
+    scorer = find(detector.kind, detector.path, of_claims=of_claims)
     title = scorer.title if detector.method in (None, detector.name) else detector.name
+    if scorer.method.learner == "uhead" and {"width", "context"} & detector.options.keys():
+        title += " (variant)"
     uncoupled = scorer.base + "-line" * scorer.detrended
     return DetectorOutline(
         name=detector.name,
@@ -88,12 +124,13 @@ def _detector(study: Study, detector: Detector) -> DetectorOutline:
         if scorer.detrended
         else None,
         limit=detector.limit,
+        trained=detector in learners(study, of_claims),
     )
 
 
 def _notes(study: Study, model: Model) -> Iterator[str]:
     """What a reader must know of answers that are not a local model's own."""
-    reader = model.source.rstrip("/").rpartition("/")[2]
+    reader = _short(model)
     if model.answers and model.kind == "local":
         drew = "" if model.samples else ", and drew the samples"
         yield f"{reader} read the answers of {model.name} under this study's prompt{drew}."

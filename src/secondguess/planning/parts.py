@@ -5,7 +5,8 @@ from typing import Any
 from secondguess.detectors.catalog import SWEPT_DETECTORS, scorer_of
 from secondguess.jobspec import SweepSpec
 from secondguess.keys import key
-from secondguess.planning.plan import WORK, Plan, Run
+from secondguess.planning.plan import Plan
+from secondguess.planning.work import WORK, Run
 
 Part = dict[str, Any]
 
@@ -40,11 +41,23 @@ class Parts:
         self.costs = [
             _names(run)
             | {"detector": d.name, "sampled": scorer.samples > 0}
-            | {"signals": plan.stored(run, scorer.signals, d.limit).signals}
+            | {"signals": {name: plan.read[run, d.name].signals[name] for name in scorer.signals}}
             for run, d in detectors
             for scorer in [scorer_of(plan.detector_spec(run, d))]
         ]
-        generators = {run.model: plan.generations[run.generation].model for run in plan.main}
+        self.claims = [
+            _names(run)
+            | {"stored": plan.stored(run, []).model_dump(), "judged": plan.verdicts[run]}
+            | {"scores": {d.name: [*plan.scores[run][d.name]] for d in plan.detectors_of(run)}}
+            for run in plan.claims.runs
+        ]
+        self.transfer = [
+            {"model": run.model, "train": run.dataset, "of_claims": bool(run.split)}
+            | {"path": plan.trained_scores(job, "transfer")}
+            for job, run in plan.trained.items()
+            if plan.trainings[job].tests
+        ]
+        generators = {run.model: plan.generations[run.generation].model for run in plan.scores}
         self.models = [
             {"model": m.name, "record": plan.record_of(generators[m.name]), "wrote": not m.answers}
             for m in study.models

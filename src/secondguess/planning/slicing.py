@@ -23,7 +23,11 @@ def layout_of(study: Study, model: Model, dataset: Dataset) -> Layout:
 
 
 def _content(question: Question, layout: Layout) -> list[object]:
-    given = [question.answer, question.samples, question.quality] if layout.answers else []
+    given: list[object] = [question.answer, question.samples, question.quality]
+    if layout.claim_set:
+        given = [question.answer, [[c.text, c.spans, c.wrong] for c in question.claims]]
+    elif not layout.answers:
+        given = []
     return [
         question.id,
         question.text,
@@ -42,7 +46,7 @@ class Slices:
         self._unreferenced: set[str] = set()
         found: dict[str, tuple[str, int]] = {}
         self._places: dict[tuple[str, str], tuple[str, int]] = {}
-        for model, dataset in study.places:
+        for model, dataset in study.pairs:
             layout = layout_of(study, model, dataset)
             same = dataset.name + layout.model_dump_json()
             found[same] = found.get(same) or self._slice(dataset, layout)
@@ -67,7 +71,7 @@ class Slices:
         content: list[object]
         if spec.path:
             questions = selection.local_questions(spec)
-            content, count = [_content(q, layout) for q in questions], len(questions)
+            content, count = [_content(q, spec.layout) for q in questions], len(questions)
             if not questions[0].references:
                 self._unreferenced.add(dataset.name)
             _check_given(spec, questions[:limit])

@@ -1,6 +1,6 @@
 """The tables by name and the figures' captions, which the paper and the page share."""
 
-from secondguess.report import by_task, tables, trust
+from secondguess.report import by_task, claim_tables, tables, trust
 from secondguess.report.published import published
 from secondguess.report.results import Results, label_rule, label_title
 from secondguess.report.table import Table
@@ -11,6 +11,7 @@ _BUILDERS = {
         *(tables.table3, tables.prr, tables.ranking, tables.gains, tables.table4),
         *(tables.thresholds, tables.unlabelled, tables.claims, published),
         *(by_task.tutorial, by_task.tutorial_published, by_task.other_metrics),
+        *(claim_tables.claim_metrics, claim_tables.transfer, claim_tables.transfer_published),
         *(trust.labellers, trust.lengths, trust.calibration, trust.selective),
     )
 }

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from secondguess import store
 from secondguess.report import findings
 from secondguess.report.contents import build_tables, figure_caption
+from secondguess.report.highlights import highlights
 from secondguess.report.results import NO_REFERENCES, Results
 
 _TEMPLATES = Environment(
@@ -30,12 +31,15 @@ def report(results: Results) -> str:
         "lengths": "Each detector's correlation with the answer's length",
         "published": "The AIC paper's published numbers",
         "tutorial_published": "The tutorial's published numbers",
+        "transfer_published": "The tutorial's published numbers for trained detectors",
     }
+    provenance = store.read_json(results.files["provenance"])
     del folded[outline.main_table]
     return _TEMPLATES.get_template("report.html.jinja").render(
         outline=outline,
         folded=folded,
-        datasets=dict.fromkeys([*outline.datasets, *(name for _, name in outline.unlabelled)]),
+        datasets=provenance["data"],
+        highlighted=[highlights(results, place) for place in outline.claim_places],
         advice=[findings.advice(results, model) for model in outline.models],
         no_references=NO_REFERENCES,
         doubted={results.place(*p): findings.most_doubted(results, *p) for p in outline.unlabelled},
@@ -48,5 +52,5 @@ def report(results: Results) -> str:
         mistakes={
             outline.short(m): findings.confident_mistakes(results, m) for m in outline.models
         },
-        provenance=store.read_json(results.files["provenance"]),
+        provenance=provenance,
     )

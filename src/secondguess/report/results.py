@@ -19,6 +19,13 @@ _DATASETS = {
     "samsum": "SAMSum",
     "xsum": "XSum",
     "cnn_dailymail": "CNN/DailyMail",
+    "mushroom_en": "Mu-SHROOM en",
+    "mushroom_de": "Mu-SHROOM de",
+    "mushroom_zh": "Mu-SHROOM zh",
+    "wikibio": "WikiBio",
+    "factbench_felm": "FELM",
+    "factbench_factcheck": "Factcheck",
+    "factbench_factool": "FacTool",
 }
 METRICS = {
     "auroc": "AUROC",

@@ -2,22 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from transformers import AutoModelForSequenceClassification
 
+from secondguess.claims.text import sentences
 from secondguess.jobspec import SignalSpec
 from secondguess.models.loading import Embedder, load_model, load_tokenizer
 from secondguess.records import SIGNALS, Generation, Signal
-from secondguess.semantics import signals
+from secondguess.semantics import claims, signals
 from secondguess.semantics.pairs import CrossEncoder, nli_scorer, similarity_scorer
 
 
-def sentences(text: str) -> list[str]:
-    import pysbd
-
-    parts = (part.strip() for part in pysbd.Segmenter(language="en").segment(text))
-    return [part for part in parts if part] or [text]
+def _sentences(spec: SignalSpec, generation: Generation) -> list[str]:
+    text = generation.greedy.text
+    spans = [] if spec.wording.task == "qa" else sentences(text)
+    return [text[start:end] for start, end in spans] or [text]
 
 
 def _decodable(
@@ -83,6 +84,11 @@ class Helper:
             case "entailment":
                 return signals.entailment(generations, scorer)
             case "support":
-                split = sentences if spec.wording.task != "qa" else lambda text: [text]
-                return signals.support(generations, scorer, split)
+                return signals.support(generations, scorer, partial(_sentences, spec))
+            case "claim_support":
+                return signals.support(generations, scorer, claims.statements)
+            case "claim_alternatives":
+                return claims.alternatives(generations, scorer, decode)
+            case "claim_relevance":
+                return claims.relevance(generations, scorer, decode, spec.language)
         return signals.agreement(generations, scorer)

@@ -139,11 +139,11 @@ def entailment(generations: Sequence[Generation], nli: PairScorer) -> list[Entai
 
 
 def support(
-    generations: Sequence[Generation], nli: PairScorer, split: Callable[[str], list[str]]
+    generations: Sequence[Generation], nli: PairScorer, split: Callable[[Generation], list[str]]
 ) -> list[Support]:
-    """SelfCheckGPT's pairs. `split` cuts an answer into sentences."""
+    """SelfCheckGPT's pairs. `split` gives the greedy answer's sentences or claims."""
     texts = [_sampled_texts(generation) for generation in generations]
-    sentences = [[_with_question(g, part) for part in split(g.greedy.text)] for g in generations]
+    sentences = [[_with_question(g, part) for part in split(g)] for g in generations]
     groups = [list(product(s, t.values())) for s, t in zip(sentences, texts, strict=True)]
     results = []
     for g, s, t, scores in zip(

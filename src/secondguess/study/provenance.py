@@ -10,8 +10,10 @@ from typing import Any
 
 from secondguess import __version__, store
 from secondguess.data.builtin import BENCHMARKS
+from secondguess.data.claim_sets import SETS
 from secondguess.jobspec import ModelSpec
-from secondguess.planning.plan import WORK, Plan, Run
+from secondguess.planning.plan import Plan
+from secondguess.planning.work import WORK, Run
 from secondguess.records import Origin
 from secondguess.shards import read_origins
 
@@ -57,7 +59,7 @@ def _data(plan: Plan, run: Run) -> dict[str, Any]:
         }
     path = Path(plan.dataset_of(run.selection)).with_suffix(".json")
     record = store.read_json(path) if path.exists() else {}
-    title = spec.hub.repository if spec.hub else BENCHMARKS[str(spec.builtin)].title
+    title = spec.hub.repository if spec.hub else (BENCHMARKS | SETS)[str(spec.builtin)].title
     source = f"the Hub: {record.get('title', title)}"
     return {"source": source, "revision": record.get("revision"), "questions": count}
 
@@ -95,6 +97,9 @@ def provenance(
     ]
     for shard in [*stages["inspection"], *stages["semantics"]]:
         used.append((plan.signals[Path(shard).parts[-3]].helper, read_origins([shard])))
+    for shard in stages.get("consulting", []):
+        asked = plan.claims.consultations[Path(shard).parts[-3]].generation.model
+        used.append((asked, read_origins([shard])))
     origins: dict[str, list[Origin]] = {}
     for spec, found in used:
         if spec.kind != "file":
@@ -119,7 +124,7 @@ def provenance(
         {
             "config": plan.study.model_dump(),
             "models": models,
-            "data": {run.dataset: _data(plan, run) | _settings(plan, run) for run in plan.main},
+            "data": {run.dataset: _data(plan, run) | _settings(plan, run) for run in plan.scores},
             "packages": {"secondguess": __version__, "python": platform.python_version()}
             | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},

@@ -1,0 +1,1 @@
+"""From an answer to its claims: split, extract, align to tokens, and label."""

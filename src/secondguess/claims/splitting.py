@@ -1,0 +1,60 @@
+"""Cut an answer into claims, and find each one's tokens.
+
+Stored signals depend on the result: a change needs a new `CLAIMS_VERSION`.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from secondguess.claims import consulting
+from secondguess.claims.text import Span, locate, overlapping, sentences, words
+from secondguess.jobspec import SplitSpec
+from secondguess.records import Claim, Claims, Generation, Question
+
+
+def _words(text: str, parts: list[Span], marked: list[Span] | None) -> Iterator[Claim]:
+    for word in words(text):
+        start, end = parts[overlapping(parts, [word])[0]]
+        wrong = None if marked is None else bool(overlapping(marked, [word]))
+        yield Claim(text[slice(*word)], [word], wrong, text[start:end])
+
+
+def _given(text: str, parts: list[Span], claims: list[Claim]) -> Iterator[Claim]:
+    after = 0
+    for claim in claims:
+        spans = locate(claim.text, text, parts, after)
+        after = spans[0][0] + 1 if spans else after
+        yield replace(claim, spans=spans)
+
+
+def _extracted(found: Generation, parts: list[Span], replies: Mapping[str, str]) -> Iterator[Claim]:
+    """A sentence for which the extractor lists nothing stays a claim, so that it is scored."""
+    text = found.greedy.text
+    for number, part in enumerate(parts):
+        listed = consulting.listed_claims(replies[consulting.name_of(found.id, number)])
+        for claim in listed or [text[slice(*part)]]:
+            yield Claim(claim, locate(claim, text, [part]))
+
+
+def split(
+    spec: SplitSpec, question: Question, found: Generation, replies: Mapping[str, str]
+) -> Claims:
+    """`replies` are the extractor's. A claim that cannot be aligned is kept, without tokens."""
+    text = found.greedy.text
+    parts = sentences(text, spec.language)
+    if spec.unit == "word":
+        marked = [span for claim in question.claims for span in claim.spans]
+        claims = _words(text, parts, marked if spec.given else None)
+    elif spec.given:
+        claims = _given(text, parts, question.claims)
+    elif spec.unit == "claim":
+        claims = _extracted(found, parts, replies)
+    else:
+        claims = (Claim(text[slice(*part)], [part]) for part in parts)
+    tokens = found.greedy.spans.tolist()
+    return Claims(
+        [
+            replace(c, statement=c.statement or c.text, tokens=overlapping(tokens, c.spans))
+            for c in claims
+        ]
+    )

@@ -1,0 +1,125 @@
+"""The built-in datasets whose answers exist, and whose claims people have labelled."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, NonNegativeInt, ValidationError
+
+from secondguess.data.columns import plain
+from secondguess.data.formats import Row
+from secondguess.errors import UserError
+from secondguess.jobspec import HubSpec
+from secondguess.records import Claim, Question
+from secondguess.settings import explain
+
+_LOWER = BeforeValidator(lambda value: str(value).lower())
+
+
+class _MuShroom(BaseModel, coerce_numbers_to_str=True, alias_generator=plain):
+    id: str
+    model_input: str
+    model_output_text: str
+    hard_labels: list[tuple[NonNegativeInt, NonNegativeInt]]
+
+
+def _mushroom(number: int, cells: dict[str, Any]) -> Question:
+    row = _MuShroom.model_validate(cells)
+    text = row.model_output_text
+    margin = len(text) - len(text.lstrip())
+    marks = [Claim(text[a:b], [[a - margin, b - margin]], True) for a, b in row.hard_labels]
+    return Question(row.id, row.model_input.strip(), [], answer=text.strip(), claims=marks)
+
+
+class _WikiBio(BaseModel, alias_generator=plain):
+    gpt3_text: str
+    gpt3_sentences: list[str]
+    annotation: list[Annotated[Literal["accurate", "minor_inaccurate", "major_inaccurate"], _LOWER]]
+
+
+def _wikibio(number: int, cells: dict[str, Any]) -> Question:
+    """The set has no prompts. GPT-3 was given a name, and its passages start with that."""
+    row = _WikiBio.model_validate(cells)
+    text = row.gpt3_text.strip()
+    name = " ".join(re.split(r"[(,]| (?:was|is|are|were) ", text)[0].split()[:8])
+    labelled = zip(row.gpt3_sentences, row.annotation, strict=True)
+    claims = [Claim(sentence, [], label != "accurate") for sentence, label in labelled]
+    asked = f"Write a Wikipedia passage about {name}."
+    return Question(str(number), asked, [], answer=text, claims=claims)
+
+
+class _FactBench(BaseModel, alias_generator=plain):
+    prompt: str
+    response: str | None = None
+    claims: list[str]
+    claim_labels: list[Annotated[Literal["true", "false", "unknown"], _LOWER]]
+
+
+def _factbench(source: str, number: int, cells: dict[str, Any]) -> Question | None:
+    """The claims of a row without a response stay, as unmatched ones."""
+    if str(cells.get("source")).lower() != source:
+        return None
+    row, wrong = _FactBench.model_validate(cells), {"true": False, "false": True}
+    labelled = zip(row.claims, row.claim_labels, strict=True)
+    claims = [Claim(claim, [], wrong.get(label)) for claim, label in labelled]
+    answer = (row.response or "").strip()
+    return Question(str(number), row.prompt.strip(), [], answer=answer, claims=claims)
+
+
+@dataclass(frozen=True)
+class ClaimSet:
+    title: str
+    unit: Literal["sentence", "word", "claim"]
+    read: Callable[[int, dict[str, Any]], Question | None]  # None for another set's row
+    file: str  # how a local copy's name starts
+    hub: HubSpec | None = None
+    rows: int = 0  # on the Hub, so that planning needs no network
+    language: str = "en"
+    prompt: str = "the question alone"
+
+    def questions(self, source: str, rows: Iterable[Row]) -> list[Question]:
+        found = []
+        for number, (where, cells) in enumerate(rows):
+            try:
+                found.append(self.read(number, {plain(name): value for name, value in cells}))
+            except ValueError as error:
+                fault = "claims and labels differ in number."
+                if isinstance(error, ValidationError):
+                    fault = explain(error)[0]
+                raise UserError(
+                    f"{source}, {where}: {fault} The file needs the columns of {self.title}, as "
+                    "docs/claims.md lists them."
+                ) from None
+        questions = [*filter(None, found)]
+        if len({question.id for question in questions}) < max(len(questions), 1):
+            fault = "an id twice" if questions else "no row"
+            raise UserError(f"{source} has {fault} of {self.title}. Use a whole, single copy.")
+        return questions
+
+
+def _mushroom_in(language: str, name: str, rows: int) -> ClaimSet:
+    hub = HubSpec(repository="Helsinki-NLP/mu-shroom", subset=language, split="test")
+    file = f"mushroom_{language}"
+    return ClaimSet(f"Mu-SHROOM {name}", "word", _mushroom, file, hub, rows, language)
+
+
+def _factbench_from(source: str, name: str) -> ClaimSet:
+    return ClaimSet(f"FactBench {name}", "claim", partial(_factbench, source), "factbench")
+
+
+SETS = {
+    "mushroom_en": _mushroom_in("en", "English", 154),
+    "mushroom_de": _mushroom_in("de", "German", 150),
+    "mushroom_zh": _mushroom_in("zh", "Chinese", 150),
+    "wikibio": ClaimSet(
+        *("WikiBio", "sentence", _wikibio, "wikibio"),
+        hub=HubSpec(repository="potsawee/wiki_bio_gpt3_hallucination", split="evaluation"),
+        rows=238,
+        prompt="'Write a Wikipedia passage about NAME.', with the name that starts the text",
+    ),
+    "factbench_felm": _factbench_from("felm-wk", "FELM"),
+    "factbench_factcheck": _factbench_from("factcheckgpt", "Factcheck"),
+    "factbench_factool": _factbench_from("factool-qa", "FacTool"),
+}

@@ -1,0 +1,81 @@
+"""A study's files of claims, and of what trained detectors say about other datasets."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from secondguess import store
+from secondguess.claims.reading import labelled_claims
+from secondguess.jobspec import Stored
+from secondguess.shards import read_generations
+from secondguess.study.collect import Part
+
+_TEXTS = ["question", "answer", "text", "spans"]
+
+
+def _matched_rank(frame: pd.DataFrame, *groups: str) -> pd.Series:
+    """Files of scores have a row for each matched claim, in order."""
+    return frame.groupby([*groups, "id"]).cumcount()
+
+
+def _claims(part: Part) -> pd.DataFrame:
+    stored = Stored(**part["stored"])
+    pairs = zip(
+        labelled_claims(stored, part["judged"]), read_generations(stored.shards, 0), strict=True
+    )
+    rows = [
+        (
+            id_,
+            at,
+            number,
+            len(c.tokens),
+            c.wrong,
+            found.question,
+            found.greedy.text,
+            c.text,
+            c.spans,
+        )
+        for at, ((id_, claims), found) in enumerate(pairs)
+        for number, c in enumerate(claims.found)
+    ]
+    frame = pd.DataFrame(rows, columns=["id", "position", "claim", "tokens", "wrong", *_TEXTS])
+    matched = frame[frame["tokens"] > 0]
+    keys = pd.MultiIndex.from_arrays([matched["id"], _matched_rank(matched)])
+    for name, (path, column) in part["scores"].items():
+        scores = store.read_frame(path)
+        by_key = (
+            scores.assign(_rank=_matched_rank(scores))
+            .set_index(["id", "_rank"])[column]
+            .reindex(keys)
+        )
+        frame[f"score_{name}"] = by_key.set_axis(matched.index).astype("float32")
+    frame.insert(0, "dataset", part["dataset"])
+    frame.insert(0, "model", part["model"])
+    return frame.astype({"wrong": "boolean"})
+
+
+def claims(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row for each claim: without any text, and with it. An unmatched one has no tokens."""
+    frame = pd.concat(map(_claims, parts), ignore_index=True)
+    return frame.drop(columns=_TEXTS), frame
+
+
+def spreadsheet(texts: pd.DataFrame) -> str:
+    sheet = texts.drop(columns=["position", "answer", "spans"])
+    return "\N{BYTE ORDER MARK}" + store.as_csv(sheet, line_end="\r\n")
+
+
+def transfer(parts: Sequence[Part], claims: pd.DataFrame | None) -> pd.DataFrame:
+    """`claim` is empty where the score is of a whole answer."""
+    frames = []
+    for part in parts:
+        columns = ["dataset", "id", "detector", "score"]
+        frame = store.read_frame(part["path"]).reindex(columns=columns).assign(**part)
+        if part["of_claims"] and claims is not None and len(frame):
+            matched = claims[(claims["model"] == part["model"]) & (claims["tokens"] > 0)]
+            numbers = matched.assign(rank=_matched_rank(matched, "dataset"))
+            frame["rank"] = _matched_rank(frame, "dataset", "detector")
+            frame = frame.merge(numbers[["dataset", "id", "rank", "claim"]])
+        frames.append(frame)
+    order = ["model", "train", "dataset", "id", "claim", "detector", "score"]
+    return pd.concat(frames).reindex(columns=order).astype({"claim": "Int32", "score": "float32"})
