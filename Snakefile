@@ -44,6 +44,7 @@ rule download:
 
 onstart:
     require_an_environment()
+    print_estimate()
 
 
 onsuccess:

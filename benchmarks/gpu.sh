@@ -5,5 +5,5 @@ set -eu
 cd "$(dirname "$0")/.."
 python3 -c 'import torch; assert torch.cuda.is_available(), "torch sees no GPU"'
 PYTHONPATH=src python3 -m pytest -q --noconftest -m "gpu or not gpu" tests/test_sampler.py tests/test_pairs.py
-python3 benchmarks/sampler.py --random-llama --count 32 --batch 32
-python3 benchmarks/sampler.py --random-llama --count 64 --memory
+python3 benchmarks/sampler.py --random-llama --count 256 --few 16 --batch 32
+python3 benchmarks/sampler.py --random-llama --count 512 --memory

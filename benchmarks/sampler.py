@@ -3,14 +3,17 @@
     python benchmarks/sampler.py --questions FILE.jsonl     # a real model, on any hardware
     python benchmarks/sampler.py --random-llama             # Llama-3.1-8B's shape, for a GPU
 
-It needs only torch and transformers. Run nothing else on the machine meanwhile.
+The second needs only torch and transformers. Run nothing else on the machine meanwhile.
 """
 
 import argparse
+import csv
+import os
 import resource
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,6 @@ import transformers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
 
-from secondguess.data.builtin import DEMO_FILE
-from secondguess.data.files import read_questions
 from secondguess.generation.logits import Decoding
 from secondguess.generation.prompts import Prompter
 from secondguess.generation.sampler import stop_tokens
@@ -86,21 +87,38 @@ def generate_twice(model: Any, prompts: Prompts, stops: list[int], batch: int) -
         )
 
 
-def grow(model: Any, prompts: Prompts, stops: list[int], batch: int | None) -> None:
-    ids = [str(i) for i in range(len(prompts))]
-    for _ in TreeSampler(model, DECODING, stops, batch).grow(prompts, ids):
-        pass
+def grow(model: Any, prompts: Prompts, stops: list[int], batch: int | None = None) -> float:
+    """The operations of the linear layers that the trees need: once for each distinct prefix."""
+    ids, nodes = [str(i) for i in range(len(prompts))], 0
+    for tree in TreeSampler(model, DECODING, stops, batch).grow(prompts, ids):
+        nodes += len(
+            {(*leaf.tokens[: n + 1],) for leaf in tree.leaves for n in range(len(leaf.tokens))}
+        )
+    shared = len(os.path.commonprefix(prompts))
+    read = shared + sum(len(prompt) - shared for prompt in prompts)
+    body, head = model.linear_sizes
+    return 2 * ((read + nodes) * body + (len(prompts) + nodes) * head)
 
 
-def seconds_per_question(
-    run: Callable[..., None], model: Any, prompts: Prompts, *rest: Any
-) -> float:
+def timed(run: Callable[[], Any]) -> tuple[float, Any]:
     torch.manual_seed(0)
     started = time.perf_counter()
-    run(model, prompts, *rest)
-    if model.device.type == "cuda":
+    result = run()
+    if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return (time.perf_counter() - started) / len(prompts)
+    return time.perf_counter() - started, result
+
+
+def product_peak(device: torch.device, dtype: torch.dtype) -> float:
+    """The fastest of several large products, plain or packed, in operations per second."""
+    size = 8192 if device.type == "cuda" else 2048
+    layer = torch.nn.Sequential(torch.nn.Linear(size, size, False, device, dtype))
+    inputs, times = torch.randn(size, size, device=device, dtype=dtype), []
+    with torch.inference_mode():
+        times += [timed(lambda: layer(inputs))[0] for _ in range(6)]
+        pack_linear_layers(layer)
+        times += [timed(lambda: layer(inputs))[0] for _ in range(6)]
+    return 2 * size**3 / min(times)
 
 
 def peak_memory_gb(device: torch.device) -> float:
@@ -110,72 +128,91 @@ def peak_memory_gb(device: torch.device) -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
+def load(options: argparse.Namespace) -> tuple[Any, dict[int, Prompts], list[int]]:
+    """The model, its prompts by the number of examples, and its stop tokens."""
+    device = hardware.pick_device()
+    dtype = hardware.pick_dtype(options.dtype, device)
+    if options.random_llama:
+        prompts = {examples: random_prompts(options.count, examples) for examples in (4, 0)}
+        return random_llama(device, dtype), prompts, [2]
+    from secondguess.data.builtin import DEMO_FILE
+    from secondguess.data.files import read_questions
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(options.model)
+    questions = read_questions(options.questions or DEMO_FILE)[: options.count]
+    prompters = {examples: Prompter(tokenizer, examples) for examples in (4, 0)}
+    prompts = {n: [p.encode(q.text) for q in questions] for n, p in prompters.items()}
+    return model.to(device), prompts, sorted(stop_tokens(model, prompters[0]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--random-llama", action="store_true")
-    parser.add_argument("--questions", type=Path, default=DEMO_FILE)
-    parser.add_argument("--count", type=int, default=16, help="how many questions")
-    parser.add_argument("--batch", type=int, default=8, help="of the batched `generate`")
+    parser.add_argument("--questions", type=Path, help="by default, the demo's")
+    parser.add_argument("--count", type=int, default=64, help="questions for the tree")
+    parser.add_argument("--few", type=int, default=6, help="the first of them, for the others")
+    parser.add_argument("--batch", type=int, help="also time `generate` on batches of this size")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument(
-        "--memory", action="store_true", help="instead, the tree's peak memory as questions grow"
+        "--llama", nargs=2, metavar=("SERVER", "GGUF"), help="also time llama-server"
     )
+    parser.add_argument("--out", type=Path, help="a CSV file")
+    parser.add_argument("--memory", action="store_true", help="instead, the tree's peak memory")
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
-    device = hardware.pick_device()
-    dtype = hardware.pick_dtype(options.dtype, device)
-    total = options.count * (8 if options.memory else 1)
-
-    if options.random_llama:
-        model, stops = random_llama(device, dtype), [2]
-        prompts = {examples: random_prompts(total, examples) for examples in (4, 0)}
-    else:
-        model = transformers.AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
-        model, tokenizer = (
-            model.to(device),
-            transformers.AutoTokenizer.from_pretrained(options.model),
-        )
-        questions = read_questions(options.questions)[:total]
-        prompters = {examples: Prompter(tokenizer, examples) for examples in (4, 0)}
-        prompts = {n: [p.encode(q.text) for q in questions] for n, p in prompters.items()}
-        stops = sorted(stop_tokens(model, prompters[0]))
-    print(
-        f"{'random Llama-3.1-8B' if options.random_llama else options.model}, {dtype}, "
-        f"{hardware.describe(device)}, torch {torch.__version__}, "
-        f"transformers {transformers.__version__}"
-    )
+    model, prompts, stops = load(options)
+    head = model.get_output_embeddings().weight.numel()
+    linear = sum(m.weight.numel() for m in model.modules() if isinstance(m, torch.nn.Linear))
+    model.linear_sizes = linear - head, head
+    machine = f"{hardware.describe(model.device)}, {str(model.dtype).removeprefix('torch.')}"
+    print(f"{machine}, torch {torch.__version__}, transformers {transformers.__version__}")
 
     if options.memory:
         pack_linear_layers(model)
-        for count in (options.count, 2 * options.count, 8 * options.count):
-            part = prompts[4][:count]
-            seconds = seconds_per_question(grow, model, part, stops, options.count)
-            print(
-                f"{len(part)} questions: peak {peak_memory_gb(device):.2f} GB, {seconds:.3f} s each"
-            )
+        for count in (options.count // 8, options.count // 4, options.count):
+            grow(model, prompts[4][:count], stops, options.count // 8)
+            print(f"{count} questions: peak {peak_memory_gb(model.device):.2f} GB")
         return
 
-    rows: dict[str, list[float]] = {}
-    generate_twice(model, prompts[0][:1], stops, 1)  # warms up
-    for name, batch in (("question", 1), (f"batch of {options.batch}", options.batch)):
-        rows[f"`generate` twice per {name}"] = [
-            seconds_per_question(generate_twice, model, part, stops, batch)
-            for part in prompts.values()
-        ]
-    pack_linear_layers(model)  # as the workflow's loader does
-    grow(model, prompts[0][:1], stops, None)
-    rows["tree"] = [
-        seconds_per_question(grow, model, part, stops, None) for part in prompts.values()
-    ]
+    rows: list[dict[str, object]] = []
 
-    print(
-        f"| Seconds per question ({options.count}) | four examples | no examples |\n|---|---|---|"
-    )
-    slowest = next(iter(rows.values()))
-    for name, times in rows.items():
-        cells = [f"{t:.3g} ({base / t:.1f}x)" for t, base in zip(times, slowest, strict=True)]
-        print(f"| {name} | {' | '.join(cells)} |")
+    def measure(engine: str, count: int, run: Callable[[Prompts], Any]) -> None:
+        for examples, part in prompts.items():
+            seconds, needed = timed(partial(run, part[:count]))
+            rows.append(
+                {"engine": engine, "examples": examples, "questions": len(part[:count])}
+                | {"seconds": round(seconds / len(part[:count]), 4)}
+                | {
+                    "gflops": needed and round(needed / seconds / 1e9, 1),
+                    "peak": round(peak / 1e9, 1),
+                }
+                | {"hardware": machine}
+            )
+            print(*rows[-1].values(), sep="\t", flush=True)
+
+    peak = product_peak(model.device, model.dtype)
+    model(torch.tensor([prompts[0][0]], device=model.device))  # warms up
+    for batch in filter(None, [1, options.batch]):
+        name = "generate" if batch == 1 else f"generate, {batch} at once"
+        measure(
+            name, max(options.few, batch), partial(generate_twice, model, stops=stops, batch=batch)
+        )
+    if options.llama:
+        from llama_server import serving
+
+        with serving(*options.llama, DECODING) as answer:
+            measure("llama-server", options.few, answer)
+    pack_linear_layers(model)  # as the workflow's loader does
+    grow(model, [prompts[0][0][-2:]], [*range(model.config.vocab_size)])
+    for count in (options.few, options.count):
+        measure("tree", count, partial(grow, model, stops=stops))
+    if options.out:
+        with options.out.open("w", newline="") as file:
+            table = csv.DictWriter(file, [*rows[0]], lineterminator="\n")
+            table.writeheader()
+            table.writerows(rows)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ models:
     dtype: bfloat16
     datasets: [triviaqa, nq, samsum, wmt14]
   - name: HuggingFaceTB/SmolLM2-135M-Instruct
-    dtype: float32
+    dtype: bfloat16
     datasets:
       [wikibio, factbench_felm, factbench_factcheck, factbench_factool, mushroom_en, mushroom_de, mushroom_zh]
 datasets:

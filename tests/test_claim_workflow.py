@@ -45,7 +45,9 @@ def labelled_rows():
 def finished(tmp_path_factory, tiny_models):
     checkout = Checkout(tmp_path_factory.mktemp("claims"), tiny_models)
     rows = [{"question": f"w{i} w{i + 9}", "answer": f"w{i}"} for i in range(COUNT)]
-    checkout.write_questions(row | {"said": f"w{i + 4} w9", "ok": i % 2} for i, row in enumerate(rows))
+    checkout.write_questions(
+        row | {"said": f"w{i + 4} w9", "ok": i % 2} for i, row in enumerate(rows)
+    )
     spans = "".join(json.dumps(row) + "\n" for row in labelled_rows())
     (checkout.folder / "spans.jsonl").write_text(spans)
     with running_server() as server, pytest.MonkeyPatch.context() as patch:
@@ -127,7 +129,9 @@ def test_checker_gives_the_studys_transfer_scores_and_spans(finished):
 
 
 def test_checker_extracts_as_the_study_did(finished):
-    checker = Checker.from_study(finished.folder / "study.yaml", model="log", detector="probe", claims="msp")
+    checker = Checker.from_study(
+        finished.folder / "study.yaml", model="log", detector="probe", claims="msp"
+    )
     result = checker.score("w0 w9", "w4 w9")
     assert [(c.text, c.spans) for c in result.claims] == [("w4", [(0, 2)]), ("<i>absent</i>", [])]
     expected = finished.frame("claims.parquet")["score_msp"][0]
@@ -135,7 +139,9 @@ def test_checker_extracts_as_the_study_did(finished):
     assert 0 < result.scores["probe"] < 1
 
 
-def test_a_stored_detector_serves_its_own_model_and_refuses_another(finished, tiny_models, tmp_path):
+def test_a_stored_detector_serves_its_own_model_and_refuses_another(
+    finished, tiny_models, tmp_path
+):
     [file] = finished.folder.glob("results/mine/detectors/log-faq_*/probe.parquet")
     detectors = [{"name": "probe", "weights": str(file)}]
     model = tf.AutoModelForCausalLM.from_pretrained(tiny_models["lm"])

@@ -97,6 +97,7 @@ class PromptCheck(Spec):
     count: int
     record: str  # of the model's download
     downloaded: str  # the questions, unless they are local
+    passed: str  # a file that says so, which spares later jobs the check
 
 
 class SignalSpec(Spec):

@@ -150,6 +150,7 @@ class Outline(Spec):
         wanted = {
             "auroc": True,
             "prr": True,
+            "cost": True,
             "risk": True,
             "reliability": True,
             "figure2": bool(self.axes),

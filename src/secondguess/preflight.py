@@ -1,6 +1,6 @@
 """Find any prompt of a study that is too long for its model, before a job loads weights.
 
-Every sampling job does so. A rule of its own would be a new input of finished shards, and
+The first sampling job does so. A rule of its own would be a new input of finished shards, and
 Snakemake would sample those again.
 """
 
@@ -22,7 +22,7 @@ def check_prompts(checks: Sequence[PromptCheck]) -> None:
 
     read: dict[str, list[Question]] = {}
     loaded = {}
-    for check in checks:
+    for check in (check for check in checks if not Path(check.passed).exists()):
         spec, selection, name = check.generation, check.selection, check.selection.model_dump_json()
         if not Path(check.record).exists() or not (
             selection.path or Path(check.downloaded).exists()
@@ -40,3 +40,4 @@ def check_prompts(checks: Sequence[PromptCheck]) -> None:
             check_context(config, prompter, read[name][: check.count], *limits)
         except UserError as error:
             raise UserError(f"{spec.model.source} on {check.dataset}: {error}") from None
+        store.write_text(check.passed, "")

@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(workflow.basedir, "src")))
 from secondguess.errors import UserError
 from secondguess.job import visible_cards
 from secondguess.keys import digest, key
-from secondguess.planning import resources as estimate
+from secondguess.planning import estimate, resources as needs
 from secondguess.planning.fingerprints import code_of
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts, files_of
@@ -110,11 +110,11 @@ def model_resources(model_of, questions_of, tokens_per_question):
 
     def mem_mb(wildcards, input, attempt):
         questions = questions_of(wildcards)
-        return estimate.memory_mb(input.model, model_of(wildcards), questions, attempt)
+        return needs.memory_mb(input.model, model_of(wildcards), questions, attempt)
 
     def runtime(wildcards, input, attempt):
         tokens = questions_of(wildcards) * tokens_per_question(wildcards)
-        return estimate.minutes(input.model, model_of(wildcards), tokens, attempt)
+        return needs.minutes(input.model, model_of(wildcards), tokens, attempt)
 
     return {"gpu": gpu, "mem_mb": mem_mb, "runtime": runtime}
 
@@ -211,6 +211,13 @@ def require_an_environment():
             "The jobs have no environment to run in. Either put `conda` on the PATH and use "
             "`--profile slurm` or `--sdm conda`, or run `make install` and use .venv/bin/snakemake."
         )
+
+
+def print_estimate():
+    due = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
+    found = estimate.estimate(plan, due.__contains__, bool(CARDS) or not ONE_MACHINE)
+    if found.jobs:
+        print(estimate.described(found, workflow.cores or 1), file=sys.stderr, flush=True)
 
 
 def print_summary():

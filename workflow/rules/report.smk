@@ -21,6 +21,7 @@ if plan.transfers:
     EVALUATION |= result_files("transfer_metrics.csv", "tutorial_transfer.csv")
 TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
 PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
+DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in outline.figures]
 SIGNAL_SHARDS = files_of([stored.signals for stored in plan.read.values()])
 STAGES = {
     "generation": [shard for run in plan.runs.values() for shard in run.shards],
@@ -59,25 +60,20 @@ rule render_tables:
 
 
 rule render_figure:
+    """All of them, since starting a job takes as long as drawing one."""
     input:
         **EVALUATION,
-        **result_files("scores.parquet", "labels.parquet"),
+        **result_files("scores.parquet", "labels.parquet", "costs.csv"),
     output:
-        pdf=f"{FIGURES}/{{figure}}.pdf",
-        png=report(
-            f"{FIGURES}/{{figure}}.png",
-            caption="../report/figure.rst",
-            category="Figures",
-        ),
+        pdf=DRAWINGS,
+        png=report(PICTURES, caption="../report/figure.rst", category="Figures"),
     params:
         outline=OUTLINE,
         code=code_of("report", "outline.py"),
-    wildcard_constraints:
-        figure="|".join(outline.figures),
     log:
-        f"{LOGS}/{FIGURES}/{{figure}}.log",
+        f"{LOGS}/{FIGURES}/threshold.log",
     benchmark:
-        f"{BENCHMARKS}/{FIGURES}/{{figure}}.tsv"
+        f"{BENCHMARKS}/{FIGURES}/threshold.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -88,7 +84,7 @@ rule render_figure:
 rule render_paper:
     input:
         TABLES,
-        [f"{FIGURES}/{name}.pdf" for name in outline.figures],
+        DRAWINGS,
     output:
         paper=f"{FIGURES}/paper.tex",
     params:

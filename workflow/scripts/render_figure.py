@@ -5,4 +5,7 @@ from secondguess.report.results import Results
 
 with job(snakemake):
     results = Results(Outline.model_validate_json(snakemake.params.outline), snakemake.input)
-    render(results, snakemake.wildcards.figure, snakemake.output.pdf, snakemake.output.png)
+    for files in zip(
+        results.outline.figures, snakemake.output.pdf, snakemake.output.png, strict=True
+    ):
+        render(results, *files)

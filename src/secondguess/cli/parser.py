@@ -36,6 +36,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("file", nargs="?", metavar="FILE", help="by default, study.yaml")
 
+    estimate = command("estimate", "Say how much time and disk a study will take, and run nothing.")
+    estimate.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
+    estimate.add_argument("--gpu", action="store_true", help="as on a cluster")
+
     detectors = command("detectors", "List the detectors, and what each needs.")
     detectors.add_argument("name", nargs="?", help="explain this one")
     detectors.add_argument("--claims", action="store_true", help="those that score single claims")

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from secondguess.keys import digest
 from secondguess.records import Bools, Floats, Ints
 
 RESAMPLES = 2000
+FEWEST_RESAMPLES = 100
+_DRAWS = 10**7  # in all resamples: beyond 5,000 questions, there are fewer of those
 LEVEL = 0.05
 # With fewer right or wrong answers than this, resampling cannot show the spread.
 FEWEST_TO_TEST = 5
@@ -45,6 +48,9 @@ class Estimate:
     def interval(self) -> tuple[float, float]:
         if len(self._defined) == 0:
             return math.nan, math.nan
+        if len(self.resampled) < RESAMPLES:  # too few for percentiles, and n makes it normal
+            margin = NormalDist().inv_cdf(1 - LEVEL / 2) * float(self._defined.std(ddof=1))
+            return self.value - margin, self.value + margin
         low, high = np.quantile(self._defined, [LEVEL / 2, 1 - LEVEL / 2])
         return float(low), float(high)
 
@@ -87,7 +93,7 @@ def mean(estimates: Iterable[Estimate]) -> Estimate:
     """Of those that have enough right and wrong answers."""
     kept = [e for e in estimates if e.testable and not math.isnan(e.value)]
     if not kept:
-        return Estimate(math.nan, np.full(RESAMPLES, np.nan), testable=False)
+        return Estimate(math.nan, np.full(1, np.nan), testable=False)
     return Estimate(
         float(np.mean([e.value for e in kept])), np.mean([e.resampled for e in kept], 0)
     )
@@ -96,20 +102,25 @@ def mean(estimates: Iterable[Estimate]) -> Estimate:
 class Bootstrap:
     """Resamples of one dataset's questions. They depend on neither the model nor the detectors.
 
-    With `members`, the items are claims: each one's question, with which it is drawn.
+    With `members`, the items are claims: each one's question, with which it is drawn. `largest`
+    is the size of the study's largest dataset: means over datasets need as many resamples of each.
     """
 
-    def __init__(self, count: int, seed: int, dataset: str, members: Ints | None = None) -> None:
+    def __init__(
+        self, count: int, seed: int, dataset: str, members: Ints | None = None, largest: int = 1
+    ) -> None:
+        resamples = min(RESAMPLES, max(FEWEST_RESAMPLES, _DRAWS // max(largest, count)))
         random = np.random.default_rng([seed, int(digest(dataset), 16)])
         # Row 0 is the data itself. A question is never drawn 256 times.
-        self._counts = np.ones((RESAMPLES + 1, count), dtype=np.uint8)
+        self._counts = np.ones((resamples + 1, count), dtype=np.uint8)
         for row in self._counts[1:]:
             row[:] = np.bincount(random.integers(count, size=count), minlength=count)
         if members is not None:
             self._counts = self._counts[:, members]
 
     def _blocks(self) -> Iterator[Floats]:
-        rows = max(1, 2**16 // self._counts.shape[1])  # small enough to stay in cache
+        # Small enough to stay in cache, but each block sorts the scores again.
+        rows = max(26, 2**16 // self._counts.shape[1])
         for start in range(0, len(self._counts), rows):
             yield self._counts[start : start + rows].astype(np.float64)
 

@@ -97,7 +97,8 @@ def read_cells(outline: Outline, scores: store.File, labels: store.File) -> list
 def line_up(outline: Outline, scores: pd.DataFrame, labels: pd.DataFrame) -> Iterator[Cell]:
     """A cell holds the questions that have all of its dataset's labels."""
     labels_of = dict(iter(labels.groupby(["model", "dataset"])))
-    bootstrap = cache(lambda count, dataset: Bootstrap(count, outline.seed, dataset))
+    largest = max((rows["id"].nunique() for rows in labels_of.values()), default=1)
+    bootstrap = cache(lambda n, dataset: Bootstrap(n, outline.seed, dataset, largest=largest))
     for key, rows in scores.groupby(["model", "dataset"], sort=False):
         model, dataset = map(str, key)
         names = [label.name for label in outline.labels_of(dataset)]

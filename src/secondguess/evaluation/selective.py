@@ -49,9 +49,11 @@ def selective_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
     """Half of the questions choose the threshold, and the other half show what it does."""
     rows = []
     for whole in found:
+        halves = held_out(whole.scores.index)
         for detector in outline.detectors:
             cell = whole.scored_by(detector.name)
-            score, test = cell.score(detector.name), held_out(cell.scores.index)
+            score = cell.score(detector.name)
+            test = halves if cell is whole else held_out(cell.scores.index)
             for label in cell.labels:
                 wrong = cell.wrong[label].to_numpy(bool)
                 for target in outline.errors:

@@ -68,6 +68,7 @@ class Plan(Work):
                 count=run.count,
                 record=self.record_of(self.generations[run.generation].model),
                 downloaded=self.dataset_of(run.selection),
+                passed=f"{WORK}/checked/{run.key}",
             )
             for run in self.scores
             if self.models[run.model].kind == "local"

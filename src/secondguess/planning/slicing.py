@@ -1,6 +1,7 @@
 """Which questions each model gets of each dataset, and their shards."""
 
 import os
+from statistics import fmean
 
 from secondguess.config import Dataset, Model, Study
 from secondguess.data import selection
@@ -42,6 +43,8 @@ class Slices:
 
     def __init__(self, study: Study) -> None:
         self.selections: dict[str, SelectionSpec] = {}
+        # Of a local selection: the mean length of a question, and of its existing answer.
+        self.characters: dict[str, tuple[float, float]] = {}
         self._given = study
         self._unreferenced: set[str] = set()
         found: dict[str, tuple[str, int]] = {}
@@ -69,6 +72,7 @@ class Slices:
         data_dir = study.data_dir or os.environ.get("SECONDGUESS_DATA_DIR")
         spec = selection.resolve(dataset, data_dir, layout)
         content: list[object]
+        questions: list[Question] = []
         if spec.path:
             questions = selection.local_questions(spec)
             content, count = [_content(q, spec.layout) for q in questions], len(questions)
@@ -95,6 +99,9 @@ class Slices:
             rows = max(spec.offset + count, self.selections.get(name, spec).rows or 0)
             spec = spec.model_copy(update={"rows": rows})
         self.selections[name] = spec
+        if chosen := questions[:count]:
+            asked = fmean(len(question.text + question.context) for question in chosen)
+            self.characters[name] = asked, fmean(len(question.answer or "") for question in chosen)
         return name, count
 
 

@@ -78,6 +78,7 @@ class Work:
         self.datasets = {dataset.name: dataset for dataset in self.study.datasets}
         self.downloads: dict[str, ModelSpec] = {}
         self.selections = self._slices.selections
+        self.characters = self._slices.characters
         self.generations: dict[str, GenerationSpec] = {}
         self.signals: dict[str, SignalSpec] = {}
         self.answers_of: dict[str, str] = {}  # the generation shard that a signal's shard reads

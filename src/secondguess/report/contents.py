@@ -34,6 +34,8 @@ def figure_caption(results: Results, name: str) -> str:
     return {
         "auroc": "Each detector's AUROC with its 95% interval, by label. The line at 50 is chance.",
         "prr": "Each detector's PRR with its 95% interval, by label. The line at 0 is chance.",
+        "cost": "AUROC against cost, as means over the datasets and labels. A pass is a decoded "
+        "token, a further reading by the model, or a helper model's input. Labels are not counted.",
         "risk": "Risk against coverage for each model's best detector and MSP, with 95% intervals.",
         "reliability": "Reliability of the best detector's confidence under each normaliser, "
         f"fitted on other questions. {results.place(model, dataset)}, "

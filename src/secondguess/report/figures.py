@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from secondguess.report import style
+from secondguess.report.costs import cost
 from secondguess.report.curves import reliability, risk
 from secondguess.report.results import CHANCE, METRICS, Results, dataset_title, label_title, percent
 from secondguess.report.style import BLUE, GREY, ORANGE, SERIES, explain_empty, legend_above, panels
@@ -199,7 +200,7 @@ def plane(results: Results) -> Figure:
 
 
 FIGURES = {
-    f.__name__: f for f in (auroc, prr, risk, reliability, figure2, figure3, threshold, plane)
+    f.__name__: f for f in (auroc, prr, cost, risk, reliability, figure2, figure3, threshold, plane)
 }
 
 
