@@ -6,7 +6,7 @@ STUDIES := small scale tutorial-small supervised
 TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweeps judge_claims \
 	compare_published evaluate_claims evaluate_transfer render_tables render_figure render_paper
 
-.PHONY: demo install tagger test test-cluster lint tables verify
+.PHONY: demo install tagger test test-cluster lint tables verify bench
 
 demo: install
 	$(SNAKEMAKE) --configfile config/demo.yaml --quiet rules host
@@ -49,3 +49,6 @@ tables: install
 
 verify: install
 	$(BIN)/python -m secondguess.study.verify config/small.yaml
+
+bench: install
+	benchmarks/all.sh "$(QUESTIONS)"

@@ -3,6 +3,6 @@ name: development
 models: [{name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}]
 datasets: [sciq, {name: nq, offset: 1000}]
 limit: 400
-detectors: [msp, aic, energy-aic, se, probe]
+detectors: [msp, aic, energy-aic, se, probe, stack, stack-greedy]
 labels: [rouge]
 shard_size: 400

@@ -26,7 +26,11 @@ detectors:
   - energy-aic
   - ccp
   - ccp-aic
+  - probe
+  - stack-greedy
+  - stack
 labels: [rouge, semantic]
+transfer: [{train: nq}, {train: triviaqa}, {train: halueval}]
 sweeps:
   model: HuggingFaceTB/SmolLM2-360M-Instruct
   dataset: triviaqa

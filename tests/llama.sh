@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Puts conda-forge's llama-server and a model as GGUF in .venv/llama. By default that is SmolLM2-135M
-# as model.gguf, for the endpoint guide's test. The arguments are another Hub id and file name.
+# as model.gguf, for the endpoint guide's test. The arguments are another Hub id, file name and dtype.
 set -euo pipefail
 cd "$(dirname "$0")/../.venv"
 [ -x llama/bin/llama-server ] || micromamba create -qy -p "$PWD/llama" -c conda-forge 'llama.cpp=9222=cpu*'
@@ -18,5 +18,5 @@ from secondguess.models.hub import download, locate
 model = ModelSpec(source=sys.argv[1])
 print(locate(model, download(model)["revision"]))' "$model")
 PYTHONPATH=llama/python bin/python llama/llama_cpp_python-0.3.36/vendor/llama.cpp/convert_hf_to_gguf.py \
-  "$folder" --outtype f32 --outfile llama/partial.gguf 2>llama/convert.log
+  "$folder" --outtype "${3:-f32}" --outfile llama/partial.gguf 2>llama/convert.log
 mv llama/partial.gguf "$file"

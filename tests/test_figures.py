@@ -5,10 +5,12 @@ from itertools import combinations
 import pytest
 import yaml
 from conftest import ROOT
+from matplotlib.text import Text
 
 from secondguess.config import parse_study
 from secondguess.planning.outlining import outline_of
 from secondguess.report import style
+from secondguess.report.costs import cost, points
 from secondguess.report.figures import figure3
 from secondguess.report.results import Results
 
@@ -24,3 +26,19 @@ def test_the_numbers_beside_figure_3_stay_apart_and_on_the_page(study):
     assert len(boxes) == len(results.rows("correlations"))
     assert all(box.x1 <= figure.bbox.x1 for box in boxes)
     assert not any(a.padded(2).overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_the_cost_plot_marks_what_nothing_cheaper_beats_and_its_names_stay_apart():
+    study = parse_study(yaml.safe_load((ROOT / "config/small.yaml").read_text()))
+    files = {name: str(ROOT / f"results/small/{name}.csv") for name in ("metrics", "costs")}
+    results = Results(outline_of(study), files)
+    found = points(results, study.models[0].name)
+    for _, row in found.iterrows():
+        beaten = (found["cost"] <= row["cost"]) & (found["auroc"] > row["auroc"])
+        assert row["front"] != beaten.any()
+    with style.styled():
+        figure = cost(results)
+        figure.draw_without_rendering()
+        boxes = [Text.get_window_extent(text) for text in figure.axes[0].texts]
+    assert len(boxes) == len(study.detectors)
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

@@ -137,3 +137,13 @@ def test_a_real_gain_is_found_among_60_detectors(fewer_resamples):
         found, false = found + called[0], false + called[1:].any()
     assert found >= 9
     assert false <= 2
+
+
+def test_fewer_resamples_of_many_questions_give_the_interval_of_theory():
+    random, count = np.random.default_rng(0), 40_000
+    wrong = np.arange(count) % 2 == 0
+    found = Bootstrap(count, 0, "d").auroc(wrong, random.random(count))
+    assert len(found.resampled) == 250
+    # At chance, the variance of an AUROC is (n + 1) / (12 n_wrong n_right).
+    margin = 1.96 * np.sqrt((count + 1) / (3 * count**2))
+    assert np.array(found.interval) - found.value == pytest.approx([-margin, margin], rel=0.15)

@@ -19,6 +19,7 @@ from secondguess.jobspec import DetectorSpec
 from secondguess.records import Claim, Features
 from secondguess.training import linear, tad
 from secondguess.training.fitting import Pupil, load
+from secondguess.training.lessons import Lesson
 from secondguess.training.stage import Rows
 
 EACH = [(name, False) for name in TRAINED]
@@ -66,7 +67,7 @@ def rows(of_claims, count=150, shuffled=False):
     wrong = random.random((count, 1 + of_claims)) < 0.45
     for own in wrong:
         said = answer("a", random.uniform(0.4, 0.6, TOKENS))
-        found = generation([said], [0], top=[0.4, 0.2, 0.1, 0.1])
+        found = generation([said], [0, 0], top=[0.4, 0.2, 0.1, 0.1])
         claims = [Claim("", [], tokens=[0, 1]), Claim("", [], tokens=[2, 3])] * of_claims
         shifts = 2.0 * np.repeat(own, TOKENS // len(own))
         items.append((replace(found, claims=claims), {"model_features": features(random, shifts)}))
@@ -123,7 +124,9 @@ def test_another_file_is_refused(tmp_path):
         load(path, pupil.spec, "a/b", "r")
 
 
-@pytest.mark.parametrize(("name", "of_claims"), [("sheeps", False), ("saplma", True)])
+@pytest.mark.parametrize(
+    ("name", "of_claims"), [("sheeps", False), ("stack", False), ("saplma", True)]
+)
 def test_neither_the_labels_nor_the_features_of_its_fold_reach_a_score(name, of_claims):
     pupil, given = pupil_of(name, of_claims), rows(of_claims, 40)
     held = given.questions % FOLDS == 0
@@ -159,6 +162,26 @@ def test_ridge_regression_is_scikit_learns_with_few_rows_or_many(count):
     assert [*ours["slopes"], *ours["intercept"]] == pytest.approx(
         [*theirs.coef_, theirs.intercept_]
     )
+
+
+def test_a_prior_is_where_the_slopes_stay_unless_the_labels_move_them():
+    random = np.random.default_rng(0)
+    inputs, prior = random.normal(size=(300, 2)), np.array([2.0, -1.0])
+    wrong = random.random(300) < 0.5
+    held, free = (linear.fit_logistic(inputs, wrong, c, prior=prior)["slopes"] for c in (1e-6, 1e6))
+    assert held == pytest.approx(prior, abs=1e-2)
+    assert free == pytest.approx(linear.fit_logistic(inputs, wrong, 1e6)["slopes"], abs=1e-3)
+
+
+def test_stack_beats_each_of_its_signals_and_learns_that_one_misleads():
+    random, count = np.random.default_rng(0), 3000
+    wrong = random.random(count) < 0.5
+    signals = random.normal(size=(count, 4)) + np.outer(wrong, [1, 1, -1, 1])
+    examples = [Example(row[3:], scores=(*row[:3],)) for row in signals]
+    lesson = Lesson(examples, wrong, 1.0 - wrong, np.arange(count))
+    scores = pupil_of("stack", False).cross_fit(lesson, examples, lesson.questions)
+    # One signal allows Φ(1 / √2) = 0.76, and the four Φ(2 / √2) = 0.92.
+    assert auroc(wrong, scores) == pytest.approx(0.92, abs=0.02)
 
 
 def test_tads_recursion_by_hand():

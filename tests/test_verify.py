@@ -3,10 +3,11 @@
 import shutil
 
 import pytest
+import yaml
 from conftest import ROOT
 
 from secondguess import store
-from secondguess.study.verify import compare
+from secondguess.study.verify import compare, slice_of
 
 COMMITTED = ROOT / "results/small"
 
@@ -35,3 +36,9 @@ def test_it_fails_on_other_answers(altered):
     stats.loc[::3, "answer_hash"] = "other"
     store.write_frame(altered / "answer_stats.parquet", stats)
     assert failures(altered) == ["identical answers"]
+
+
+def test_the_slice_has_every_detector_that_needs_no_labels():
+    study = yaml.safe_load((ROOT / "config/small.yaml").read_bytes())
+    kept = slice_of(study, None)["detectors"]
+    assert [d for d in study["detectors"] if d not in kept] == ["probe", "stack-greedy", "stack"]

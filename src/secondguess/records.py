@@ -125,6 +125,7 @@ class Generation:
     # index in `pieces`: the endpoint's tokens, or else the words.
     access: int = WEIGHTS
     pieces: list[str] | None = None
+    spared: int = 0  # the samples after the N that adaptive sampling did not draw
     # The greedy answer's matched claims. They are stored apart, and put here when they are read.
     claims: list[Claim] = field(default_factory=list)
 
@@ -153,6 +154,7 @@ class Generation:
             self,
             answers=self.answers[: len(kept)],
             samples=samples,
+            spared=min(self.spared, count - len(samples)),
             last_states=self.last_states.take(kept),
             predicting_states=self.predicting_states.take(kept),
         )

@@ -45,3 +45,10 @@ class Sampling(Settings):
     """By transformers' rule, so the prompt's tokens count. 1 turns it off."""
     max_new_tokens: PositiveInt = 32
     """Longer answers are cut off and counted. Translations and summaries get more by default."""
+    adaptive: Annotated[int, Field(ge=2)] | None = None
+    """[Stop early](../docs/performance.md#adaptive-sampling) at this many other answers. `true` is 2."""
+
+    @field_validator("adaptive", mode="before")
+    @classmethod
+    def _switch(cls, value: object) -> object:
+        return (2 if value else None) if isinstance(value, bool) else value

@@ -31,7 +31,10 @@ def semantic_entropy(
     """
     sequences = sample_logprobs(generation, include_eos)
     member_of = clusters.of_answer[generation.scored_samples]
-    return float(-np.mean([np.logaddexp.reduce(sequences[member_of == c]) for c in member_of]))
+    masses = np.array([np.logaddexp.reduce(sequences[member_of == c]) for c in member_of])
+    # The samples that adaptive sampling spared would have added to a mass as the others did.
+    others = -np.expm1(sequences - masses) * generation.spared / (len(masses) - 1)
+    return float(-np.mean(masses + np.log1p(others)))
 
 
 @register("se-distinct", "SE (distinct)", "ours", samples=2, reads=LOGPROBS)

@@ -52,6 +52,12 @@ def aic_of(gram: Gram) -> float:
     return _concentration(_row_centred(gram) / (gram.width - 1))
 
 
+def _as_planned(share: float, generation: Generation) -> float:
+    """AIC is (1 + (n - 1) r) / n for n states that correlate by r. Spared samples keep that r."""
+    drawn, spared = len(generation.scored_samples), generation.spared
+    return share - spared * (1 - share) / ((drawn - 1) * (drawn + spared))
+
+
 def couple(uncertainty: float, aic: float) -> float:
     """Raise an uncertainty as AIC falls: U / AIC, but U * AIC if U is negative.
 
@@ -86,7 +92,7 @@ def aic_detector(
     `layer` is the middle one by default. `state: last` is the state after reading the last token,
     as the paper says; `predicting` is the one before it, which the authors' code reads.
     """
-    return 1 - aic_of(_sample_states(generation, layer, state))
+    return 1 - _as_planned(aic_of(_sample_states(generation, layer, state)), generation)
 
 
 @register("aic-printed", "AIC (printed)", AIC_PAPER, samples=2)
@@ -117,7 +123,7 @@ def aic_blackbox(generation: Generation, embeddings: Embeddings) -> float:
     """
     products = _row_centred(embeddings.gram.take(generation.scored_samples))
     deviations = np.sqrt(products.diagonal())
-    return 1 - _concentration(products / np.outer(deviations, deviations))
+    return 1 - _as_planned(_concentration(products / np.outer(deviations, deviations)), generation)
 
 
 @register("eigenscore", "EigenScore", "Chen et al., 2024", samples=2)

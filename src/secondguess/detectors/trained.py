@@ -12,7 +12,9 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from secondguess.detectors import registry
-from secondguess.detectors.spectral import chosen_layer
+from secondguess.detectors.consistency import lexical_similarity
+from secondguess.detectors.probability import lne, mcse, msp
+from secondguess.detectors.spectral import aic_detector, chosen_layer
 from secondguess.records import Features, Floats, Generation, widened
 
 of_answers = partial(registry.register, among=registry.TRAINED)
@@ -30,6 +32,7 @@ _ANSWER_ONLY = "A variant: it sees no prompt positions. `width` and `context` ma
 class Example:
     values: Floats  # (features,), or with tokens or layers first
     inside: list[int] | None = None  # which of those tokens are the claim's
+    scores: tuple[float, ...] = ()  # of untrained detectors
 
 
 def last_state(features: Features, layer: int | None) -> Floats:
@@ -234,3 +237,23 @@ def claim_uhead(
             Example(values[start : tokens[-1] + 1 + margin], [t - start for t in tokens])
         )
     return examples
+
+
+@of_answers("stack-greedy", "Stack (greedy)", "ours", learner="stack", parts=("last",))
+def stack_greedy(generation: Generation, model_features: Features) -> list[Example]:
+    """Logistic regression, drawn towards equal weights, on a ridge probe and three scores.
+
+    They are log(0.1 + `msp`), the same of the summed entropy with the stop token's step, and the
+    least likely token's surprise. The probe predicts 1 - quality from `probe`'s state.
+    """
+    sums = msp(generation), float(generation.steps.entropy.sum(dtype=np.float64))
+    scores = *np.log(0.1 + np.array(sums)), -float(generation.greedy.logprobs.min())
+    return [Example(last_state(model_features, None), scores=scores)]
+
+
+@of_answers("stack", "Stack", "ours", learner="stack", parts=("last",), samples=2)
+def stack(generation: Generation, model_features: Features) -> list[Example]:
+    """`stack-greedy`, with `aic`, `lne`, `mcse` and `lexical-similarity` as four more scores."""
+    [greedy] = stack_greedy(generation, model_features)
+    sampled = (score(generation) for score in (aic_detector, lne, mcse, lexical_similarity))
+    return [Example(greedy.values, scores=(*greedy.scores, *sampled))]

@@ -24,6 +24,7 @@ class Decoding:
     repetition_penalty: float
     max_new_tokens: int
     seed: int
+    adaptive: int | None = None  # the most answers beside the greedy one
 
     def uniforms(self, question_id: str) -> Floats:
         """(samples, steps), keyed so that batching, sharding and the sample count change none."""

@@ -110,6 +110,7 @@ def generate(
             predicting_states=tree.predicting_states,
             vocabulary=model.config.get_text_config().vocab_size,
             context=questions[tree.index].context,
+            spared=tree.spared,
         )
         yield tree.index, generation
 

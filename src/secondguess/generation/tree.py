@@ -8,13 +8,15 @@ A member whose answer is given picks that answer's tokens, which is teacher forc
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from secondguess.generation import adaptive
 from secondguess.generation.attention import Extension, Pool, extend, padded, tree_attention
 from secondguess.generation.logits import Decoding, Step, draw, reduce_greedy, sampling_distribution
 from secondguess.models.hardware import in_batches
@@ -52,6 +54,7 @@ class Tree:
     greedy_steps: list[Step]
     last_states: Gram
     predicting_states: Gram
+    spared: int  # the last samples, which adaptive sampling did not draw
 
 
 @dataclass
@@ -61,16 +64,21 @@ class _Growing:
     uniforms: Floats
     members: int
     given: list[list[int]]  # the first members' tokens
+    most: int | None  # answers beside the greedy one
     leaves: list[tuple[Leaf, Tensor]] = field(default_factory=list)  # with (2, L + 1, d) states
     greedy_steps: list[Step] = field(default_factory=list)
 
     def finish(self) -> Tree:
         self.leaves.sort(key=lambda entry: entry[0].members[0])
+        kept = self.members
+        if self.most:
+            del self.leaves[self.most + 1 :]
+            kept = min({*range(kept + 1)} - {m for leaf, _ in self.leaves for m in leaf.members})
         states = torch.stack([entry[1] for entry in self.leaves], 2).double()  # (2, L + 1, M, d)
         products, means = (states @ states.mT).cpu().numpy(), states.mean(-1).cpu().numpy()
         last, predicting = (Gram(products[i], means[i], states.shape[-1]) for i in (0, 1))
-        leaves = [entry[0] for entry in self.leaves]
-        return Tree(self.index, leaves, self.greedy_steps, last, predicting)
+        leaves = [replace(x, members=[m for m in x.members if m < kept]) for x, _ in self.leaves]
+        return Tree(self.index, leaves, self.greedy_steps, last, predicting, self.members - kept)
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,8 @@ class TreeSampler:
     ) -> _Growing:
         forced = [given.answer, *(given.samples or [])] if given else []
         drawn = self.decoding.samples if given is None or given.samples is None else len(forced) - 1
-        return _Growing(index, prompt, self.decoding.uniforms(id_), drawn + 1, forced)
+        most = self.decoding.adaptive if len(forced) <= 1 else None
+        return _Growing(index, prompt, self.decoding.uniforms(id_), drawn + 1, forced, most)
 
     def _fitting_batch(self, lengths: list[int]) -> int:
         config = self.model.config.get_text_config()
@@ -164,8 +173,23 @@ class TreeSampler:
             )
             for tree in stepwise
         ]
+        waiting: list[_Row] = []
         while rows:
             rows = [child for part in self._passes(rows) for child in self._step(pool, part)]
+            if self.decoding.adaptive:
+                rows, waiting = self._triage([*rows, *waiting])
+
+    def _triage(self, rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
+        """The rows to decode now, and those that may yet be wanted."""
+        fates: dict[adaptive.Fate, list[_Row]] = {"decode": [], "wait": [], "drop": []}
+        for _, group in groupby(sorted(rows, key=lambda r: r.tree.index), lambda r: r.tree.index):
+            tree = (own := [*group])[0].tree
+            ended = [leaf.members[0] for leaf, _ in tree.leaves]
+            found = adaptive.fates([row.members for row in own], ended, tree.most or tree.members)
+            for row, fate in zip(own, found, strict=True):
+                fates[fate].append(row)
+        self.progress(sum(len(row.members) / row.tree.members / 2 for row in fates["drop"]))
+        return fates["decode"], fates["wait"]
 
     def _read_whole(self, pool: Pool, tree: _Growing) -> None:
         """A given answer without samples needs no steps: one pass has the logits of many."""
@@ -274,9 +298,9 @@ class TreeSampler:
     ) -> Iterator[tuple[list[int], list[float], float]]:
         """Per row: every member's token, its raw log-probability, and the largest processed one."""
         logits, device = logits.float(), logits.device
-        step = min(len(rows[0].tokens), self.decoding.max_new_tokens - 1)
+        last = self.decoding.max_new_tokens - 1
         seen = padded([[*row.tree.prompt, *row.tokens] for row in rows])
-        uniforms = np.stack([row.tree.uniforms[:, step] for row in rows])
+        uniforms = np.stack([row.tree.uniforms[:, min(len(row.tokens), last)] for row in rows])
         candidates, probabilities = sampling_distribution(
             logits, torch.as_tensor(seen, device=device), self.decoding
         )

@@ -95,6 +95,12 @@ def completed(study: Study) -> Study:
         serving.check(study, detector)
     if any(find(d.kind, d.path).method.learner for d in detectors) and len(study.places) > 1:
         detectors = serving.with_msp(detectors)
+    for model, dataset in study.places:
+        if model.kind != "local" and sampling_of(study, dataset).adaptive:
+            raise UserError(
+                f"sampling: `adaptive` needs a local model, and {model.name} is none. Remove it, "
+                "and lower `samples` to save tokens."
+            )
     tasks = {task_of(dataset) for dataset in study.datasets}
     metric = study.metric or ("auroc" if tasks == {"qa"} else "prr")
     changes = {"detectors": detectors, "labels": _labels(study), "metric": metric}

@@ -5,10 +5,12 @@ estimate with real runs.
 """
 
 import contextlib
+import math
 import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +28,7 @@ _PAIRS = {"clusters": 1.5, "similarity": 3, "entailment": 3.7, "support": 0.6, "
 _PAIRS_PER_TOKEN = 13  # of CCP, after its cache
 _HELPERS = {"large": 305e6, "MiniLM": 11e6, "": 43e6}  # parameters, without the embeddings
 _EFFICIENCY, _GPU_SPEED, _START_UP = 0.6, 5e13, 8  # the GPU's is assumed, and not measured
-_GENERATION_BYTES, _SIGNAL_BYTES = 400, 100  # for each token of the tree, or of the answer
+_TREE_BYTES, _SIGNAL_BYTES = 400, 100  # for each token of the tree, or of the answer
 
 
 @dataclass
@@ -52,6 +54,13 @@ def processor_speed() -> float:
     return 2 * 1024**3 / min(times)
 
 
+@cache
+def _gain(dtype: str) -> int:
+    """bfloat16 instructions multiply twice as fast. Planning has no torch to ask."""
+    flags = Path("/proc/cpuinfo")
+    return 1 + (dtype in {"auto", "bfloat16"} and flags.exists() and "_bf16" in flags.read_text())
+
+
 def _parameters(plan: Plan, model: ModelSpec) -> float:
     """Before the download, by the size in its name. One without is taken for 1B."""
     with contextlib.suppress(FileNotFoundError):
@@ -68,7 +77,8 @@ def _lengths(plan: Plan, run: Run, spec: GenerationSpec) -> tuple[float, float, 
         answer, further = (
             (given, min(given, spec.sampling.max_new_tokens)) if given else (answer, further)
         )
-    return asked + _FRAME, answer, answer + further * spec.sampling.samples
+    samples = min(spec.sampling.samples, 1.5 * (spec.sampling.adaptive or math.inf))
+    return asked + _FRAME, answer, answer + further * samples
 
 
 def _helper_tokens(signal: str, samples: int, text: float, answer: float, tree: float) -> float:
@@ -80,6 +90,14 @@ def _helper_tokens(signal: str, samples: int, text: float, answer: float, tree: 
     return _PAIRS.get(kind, 0.3) * samples * 2 * text
 
 
+def _signal_bytes(parts: list[str], parameters: float, answer: float) -> float:
+    """A model of 32 layers has about this width, and each number of a state takes 2 bytes."""
+    state = 2 * (parameters / 12 / 32) ** 0.5 * bool(parts)
+    by_token = 1 + 8 * ("layers" in parts) + 5 * ("lags" in parts) + 1.5 * ("near" in parts)
+    whole = 33 * ("last" in parts) + 100 * ("activations" in parts)
+    return float(_SIGNAL_BYTES * answer + state * (whole + answer * by_token))
+
+
 def estimate(plan: Plan, is_due: Callable[[str], bool], has_gpu: bool) -> Estimate:
     """Of the shards that are due. Rows that another shard holds count, though they are reused."""
     found = Estimate()
@@ -87,7 +105,7 @@ def estimate(plan: Plan, is_due: Callable[[str], bool], has_gpu: bool) -> Estima
     def add(model: ModelSpec, operations: float, written: float) -> None:
         on_gpu = has_gpu and model.device != "cpu"
         found.gpu += operations * on_gpu
-        found.processor += operations * (not on_gpu)
+        found.processor += operations * (not on_gpu) / _gain(model.dtype)
         found.jobs += 1
         found.bytes += written
 
@@ -106,18 +124,9 @@ def estimate(plan: Plan, is_due: Callable[[str], bool], has_gpu: bool) -> Estima
         if role == "generator" and spec.model.kind == "local":
             size = _parameters(plan, spec.model)
             tokens = count(shard) * (prompt + (answer if signal else tree))
-            written = (_SIGNAL_BYTES * answer if signal else _GENERATION_BYTES * tree) * count(
-                shard
-            )
-            if signal:  # a model of 32 layers has about this width, and 2 bytes for each state
-                width, parts = (size / 12 / 32) ** 0.5, signal.parts
-                by_token = 8 * ("layers" in parts) + 5 * ("lags" in parts) + 1.5 * ("near" in parts)
-                whole = 33 * ("last" in parts) + 100 * ("activations" in parts)
-                written += (
-                    count(shard) * 2 * width * (whole + answer * (by_token + 1)) * bool(parts)
-                )
+            written = _signal_bytes(signal.parts, size, answer) if signal else _TREE_BYTES * tree
             found.tokens += tokens
-            add(spec.model, 2 * size * tokens, written)
+            add(spec.model, 2 * size * tokens, count(shard) * written)
         elif signal and role not in {"generator", "tagger"}:
             text = answer + (prompt - _FRAME) * signal.with_question + 2
             tokens = count(shard) * _helper_tokens(

@@ -17,6 +17,8 @@ import pandas as pd
 import yaml
 
 from secondguess import store
+from secondguess.config import parse_study
+from secondguess.detectors.registry import TRAINED
 
 QUESTIONS = 40
 FEWEST_IDENTICAL = 0.85
@@ -26,14 +28,17 @@ _PLACE = ["model", "dataset", "id"]
 
 
 def slice_of(study: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
-    """The study's first model and dataset, with every detector and no sweep."""
+    """The study's first model and dataset, with no sweep, and no detector that needs labels."""
     model, dataset = (
         {"name": entry} if isinstance(entry, str) else dict(entry)
         for entry in (study["models"][0], study["datasets"][0])
     )
     dataset |= {key: str(Path(dataset[key]).resolve()) for key in ("path", "ids") if key in dataset}
     models, datasets = [model | {"batch_size": batch_size}], [dataset | {"limit": QUESTIONS}]
-    return study | {"models": models, "datasets": datasets, "sweeps": {}}
+    part = study | {"models": models, "datasets": datasets, "sweeps": {}, "transfer": []}
+    listed = zip(study.get("detectors", []), parse_study(study).detectors, strict=False)
+    untrained = [entry for entry, detector in listed if detector.kind not in TRAINED]
+    return part | ({"detectors": untrained} if untrained else {})
 
 
 def compare(committed: Path, fresh: Path) -> pd.DataFrame:

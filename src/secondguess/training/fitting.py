@@ -15,7 +15,7 @@ from secondguess.errors import UserError
 from secondguess.folds import FOLDS
 from secondguess.jobspec import DetectorSpec
 from secondguess.records import Floats, Generation, Ints
-from secondguess.training import distances, factoscope, linear, networks, tad
+from secondguess.training import distances, factoscope, linear, networks, stacking, tad
 from secondguess.training.lessons import Learner, Lesson, Weights
 
 FEWEST = 5  # questions of each kind: a learner's inner parts need one each
@@ -30,6 +30,7 @@ LEARNERS: dict[str, Learner] = {
     "factoscope": factoscope.FACTOSCOPE,
     "satmd": distances.SATMD,
     "tad": tad.TAD,
+    "stack": stacking.STACK,
 }
 
 
@@ -54,7 +55,9 @@ class Trained:
 
 
 def is_usable(example: Example | None) -> bool:
-    return example is not None and bool(np.isfinite(example.values).all())
+    return example is not None and all(
+        np.isfinite(x).all() for x in (example.values, example.scores)
+    )
 
 
 class Pupil:

@@ -14,11 +14,18 @@ _STRENGTHS = 10.0 ** np.arange(-4, 4)  # C
 
 
 def fit_logistic(
-    rows: Floats, wrong: Bools, strength: float = 1, *, sparse: bool = False, steps: int = 500
+    rows: Floats,
+    wrong: Bools,
+    strength: float = 1,
+    *,
+    sparse: bool = False,
+    steps: int = 500,
+    prior: Floats | float = 0,
 ) -> Weights:
     """On standardised rows: `strength` times the summed loss, plus |w|² / 2 or, if `sparse`, |w|.
 
-    |w| has no gradient at 0, so it is minimised as the difference of two non-negative vectors.
+    The slopes are `prior` + w. |w| has no gradient at 0, so it is minimised as the difference of
+    two non-negative vectors.
     """
     scale, width = scaler(rows), rows.shape[1]
     inputs, signs = scaled(scale, rows), np.where(wrong, 1.0, -1.0)
@@ -28,7 +35,7 @@ def fit_logistic(
 
     def objective(point: Floats) -> tuple[float, Floats]:
         w = slopes(point)
-        margins = signs * (inputs @ w + point[0])
+        margins = signs * (inputs @ (prior + w) + point[0])
         pull = -signs * expit(-margins)
         along = pull @ inputs
         penalty = point[1:].sum() if sparse else w @ w / 2
@@ -40,7 +47,7 @@ def fit_logistic(
     best = minimize(
         objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": steps}
     ).x
-    return scale | {"slopes": slopes(best), "intercept": best[:1]}
+    return scale | {"slopes": prior + slopes(best), "intercept": best[:1]}
 
 
 def linear(weights: Weights, rows: Floats) -> Floats:
