@@ -9,7 +9,8 @@ from conftest import ROOT
 from secondguess import store
 
 
-def test_the_generated_docs_are_current():
+def test_the_generated_docs_are_current(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs")
     for path, text in runpy.run_path(f"{ROOT}/docs/reference.py")["generated"]().items():
         assert path.read_text() == text, "Run .venv/bin/python docs/reference.py"
 

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from secondguess.checking.engine import Engine, Learnt
-from secondguess.checking.finished import Finished, Rule
+from secondguess.checking.finished import Finished
 from secondguess.checking.marking import Claim, marked
+from secondguess.checking.rule import Rule
 from secondguess.config import Detector, Model, Study, parse_study
 from secondguess.detectors import own
 from secondguess.detectors.catalog import find

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,44 +10,20 @@ import pandas as pd
 
 from secondguess import store
 from secondguess.checking.engine import Learnt
+from secondguess.checking.rule import Rule
 from secondguess.config import Dataset, Detector, Label, Model, Study, parse_study
 from secondguess.detectors.catalog import WEIGHTS, find
 from secondguess.detectors.stage import learn
 from secondguess.errors import UserError, unknown
-from secondguess.evaluation.calibration import isotonic
 from secondguess.evaluation.selective import guaranteed_threshold, held_out
 from secondguess.evaluation.threshold import knee
 from secondguess.jobspec import ScoringSpec
 from secondguess.planning.completing import completed
 from secondguess.planning.plan import Plan
 from secondguess.planning.studyfile import read_study
-from secondguess.records import Floats
 from secondguess.study.provenance import without_paths
 
 Entry = TypeVar("Entry", Model, Dataset, Detector, Label)
-
-
-@dataclass(frozen=True)
-class Rule:
-    """From one detector's score to a confidence and a decision."""
-
-    detector: str
-    threshold: float
-    error: float | None  # the guaranteed rate, or None for the label-free threshold
-    known: Floats  # the study's scores, with the highest in place of an undefined one
-    quality: Floats  # empty without labels
-
-    def confidence(self, score: float) -> float | None:
-        if not len(self.quality):
-            return None
-        filled = np.array([score if math.isfinite(score) else self.known.max()])
-        return float(isotonic(self.known, self.quality, filled)[0])
-
-    def abstains(self, score: float) -> bool | None:
-        """None if the study has no threshold at all."""
-        if math.isnan(self.threshold):
-            return None
-        return not (score <= self.threshold if self.error is None else score < self.threshold)
 
 
 def _chosen(kind: str, name: str | None, entries: Sequence[Entry]) -> Entry:

@@ -46,7 +46,7 @@ class Sampling(Settings):
     max_new_tokens: PositiveInt = 32
     """Longer answers are cut off and counted. Translations and summaries get more by default."""
     adaptive: Annotated[int, Field(ge=2)] | None = None
-    """[Stop early](../docs/performance.md#adaptive-sampling) at this many other answers. `true` is 2."""
+    """[Stop early](../docs/performance.md#adaptive-sampling), at so many other answers. Or true."""
 
     @field_validator("adaptive", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ from secondguess.data.builtin import BENCHMARKS, Benchmark
 from secondguess.detectors.catalog import find
 from secondguess.errors import UserError
 from secondguess.planning import serving
+from secondguess.planning.claim_serving import checked_claims
 from secondguess.wording import FREE, LONG_ANSWER_TOKENS, OF_TASK, Task, Wording
 
 
@@ -104,7 +105,7 @@ def completed(study: Study) -> Study:
     tasks = {task_of(dataset) for dataset in study.datasets}
     metric = study.metric or ("auroc" if tasks == {"qa"} else "prr")
     changes = {"detectors": detectors, "labels": _labels(study), "metric": metric}
-    return study.model_copy(update=changes | {"claims": serving.checked_claims(study)})
+    return study.model_copy(update=changes | {"claims": checked_claims(study)})
 
 
 def swept(study: Study) -> tuple[str, str, str]:

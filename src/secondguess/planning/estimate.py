@@ -22,7 +22,11 @@ from secondguess.planning.work import Run
 from secondguess.records import SIGNALS
 
 # Tokens: of a question, of its greedy answer, and of what each sample adds to the tree.
-_TOKENS = {"qa": (18, 5.2, 3.5), "translation": (40, 24, 18.5), "summarisation": (170, 27, 20.5)}
+_TOKENS = {
+    "qa": (18.0, 5.2, 3.5),
+    "translation": (40.0, 24.0, 18.5),
+    "summarisation": (170.0, 27.0, 20.5),
+}
 _FRAME = 10  # a chat template's tokens around a question
 _PAIRS = {"clusters": 1.5, "similarity": 3, "entailment": 3.7, "support": 0.6, "agreement": 1.1}
 _PAIRS_PER_TOKEN = 13  # of CCP, after its cache

@@ -4,9 +4,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from secondguess import access
-from secondguess.config import ClaimSettings, Detector, Model, Study
+from secondguess.config import Detector, Model, Study
 from secondguess.detectors.catalog import EVERY, WEIGHTS, Scorer, find
-from secondguess.detectors.registry import CLAIM_METHODS
 from secondguess.errors import UserError
 
 TAGGER = "en_core_web_sm"
@@ -27,7 +26,7 @@ def served_at(level: int) -> list[str]:
     return [name for name in EVERY if find(name, blackbox=True).reads({}) <= level]
 
 
-def _lack(model: Model, detector: Detector, of_claims: bool = False) -> str | None:
+def lacking(model: Model, detector: Detector, of_claims: bool = False) -> str | None:
     scorer = scorer_for(model, detector, of_claims)
     if (reads := scorer.reads(detector.options)) > model.access:
         remedy = " Name one to read its answers in `path`." * (model.kind == "file")
@@ -46,7 +45,7 @@ def _lack(model: Model, detector: Detector, of_claims: bool = False) -> str | No
 def obstacle(study: Study, detector: Detector) -> str | None:
     """Why the study cannot serve a detector."""
     for model, _ in study.places:
-        if lack := _lack(model, detector):
+        if lack := lacking(model, detector):
             return lack
     scorer = find(detector.kind, detector.path)
     if scorer.samples > study.sampling.samples:
@@ -64,17 +63,17 @@ def obstacle(study: Study, detector: Detector) -> str | None:
 def check(study: Study, detector: Detector) -> None:
     try:
         if why := obstacle(study, detector):
-            if any(_lack(model, detector) for model in study.models):
+            if any(lacking(model, detector) for model in study.models):
                 working = [name for name in EVERY if not obstacle(study, Detector(name=name))]
                 why += f"\nThese work here: {', '.join(working)}."
             raise UserError(why)
         for model in study.models:
-            _check_options(scorer_for(model, detector), detector)
+            check_options(scorer_for(model, detector), detector)
     except UserError as error:
         raise UserError(f"detectors: {detector.name}: {error}") from None
 
 
-def _check_options(scorer: Scorer, detector: Detector) -> None:
+def check_options(scorer: Scorer, detector: Detector) -> None:
     scorer.bind(detector.options)
     if detector.background and not scorer.method.background:
         raise UserError("it reads no background corpus. Remove `background`.")
@@ -93,56 +92,7 @@ def with_msp(detectors: list[Detector]) -> list[Detector]:
     return [*detectors, Detector(name="plain-msp", method="msp") if taken else Detector(name="msp")]
 
 
-def _claim_obstacle(study: Study, detector: Detector) -> str | None:
-    for model, dataset in study.claim_places:
-        if lack := _lack(model, detector, of_claims=True):
-            return lack
-        key, drawn = (
-            ("claims", study.claim_settings) if dataset.has_claims else ("sampling", study.sampling)
-        )
-        if scorer_for(model, detector, of_claims=True).samples > drawn.samples:
-            return f"it needs samples. Raise `{key}.samples`."
-    return None
-
-
-def checked_claims(study: Study) -> ClaimSettings | None:
-    """With the detectors spelt out. `all` are those that need no labels and can be served."""
-    settings = study.claim_settings
-    detectors: dict[str, Detector] = {}
-    if not study.claim_places:
-        return study.claims
-    for model, dataset in study.claim_places:
-        if dataset.has_claims and (model.kind != "local" or model.answers):
-            raise UserError(
-                f"datasets: {dataset.name} brings its own answers, which only a local model can "
-                f"read, and {model.name} is none. Leave it out of that model's `datasets`."
-            )
-    every = [Detector(name=name) for name, method in CLAIM_METHODS.items() if not method.learner]
-    for detector in settings.detectors:
-        if detector.kind == "all" or "detectors" not in settings.model_fields_set:
-            for one in every if detector.kind == "all" else [detector]:
-                if not _claim_obstacle(study, one) and (one.name != "focus" or _has_tagger(study)):
-                    detectors.setdefault(one.name, one.model_copy(update={"limit": detector.limit}))
-            continue
-        try:
-            if why := _claim_obstacle(study, detector):
-                raise UserError(why)
-            _check_options(find(detector.kind, of_claims=True), detector)
-        except UserError as error:
-            raise UserError(f"claims.detectors: {detector.name}: {error}") from None
-        detectors[detector.name] = detector
-    chosen = [*detectors.values()]
-    if not _claim_obstacle(study, Detector(name="msp")):
-        chosen = with_msp(chosen)
-    if all(detector.limit for detector in chosen):
-        raise UserError(
-            "claims.detectors: without log-probabilities only `selfcheck-nli` works. List it, "
-            "without a `limit`."
-        )
-    return settings.model_copy(update={"detectors": chosen})
-
-
-def _has_tagger(study: Study) -> bool:
+def has_tagger(study: Study) -> bool:
     return bool(study.helpers.tagger or find_spec(TAGGER))
 
 
@@ -152,7 +102,7 @@ def left_out(study: Study) -> dict[str, str]:
         return {}
     listed = {detector.name for detector in study.detectors}
     reasons = {name: obstacle(study, Detector(name=name)) for name in EVERY}
-    if not reasons["focus"] and not _has_tagger(study):
+    if not reasons["focus"] and not has_tagger(study):
         reasons["focus"] = "it needs a tagger. Run `make tagger`, or set `helpers.tagger`."
     return {name: why for name, why in reasons.items() if why and name not in listed}
 

@@ -1,0 +1,240 @@
+"""The docs' tables of measured figures, from the committed studies and benchmarks."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from secondguess import store
+from secondguess.labellers import LABELLERS
+from secondguess.report.results import dataset_title, interval, percent
+
+ROOT = Path(__file__).parents[1]
+
+
+def table(header: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def labellers() -> str:
+    measured = store.read_frame(ROOT / "benchmarks/labellers.csv")
+    rows = []
+    for name, labeller in [item for item in LABELLERS.items() if item[0] != "given"]:
+        own = measured[(measured["label"] == name) & (measured["threshold"] == labeller.threshold)]
+        own = own.set_index("split").loc[["development", "test"]]
+        kappas = ["{kappa:.2f} [{low:.2f}, {high:.2f}]".format(**row) for _, row in own.iterrows()]
+        accepted = f"{own.loc['test', 'accepted']:.0%}"
+        rows.append([f"`{name}`", f"{labeller.threshold:g}", *kappas, accepted])
+    return table(["Label", "Threshold", "EVOUNA", "NQ301", "Accepted on NQ301"], rows)
+
+
+def polygraph() -> str:
+    def shown(value: float) -> str:
+        return f"{value:.3f}".replace("nan", "n/a")
+
+    rows = [
+        [f"`{r.detector}`", r.estimator, *map(shown, (r.shipped, r.matched)), r.difference]
+        for r in store.read_frame(ROOT / "benchmarks/polygraph.csv")
+        .fillna({"difference": ""})
+        .itertuples()
+    ]
+    header = ["Ours", "lm-polygraph's", "As shipped", "Matched", "Where lm-polygraph differs"]
+    return table(header, rows)
+
+
+def tutorial() -> str:
+    """`msp`, `length`, the couplings and the five best, by task."""
+    found = store.read_frame(ROOT / "results/tutorial-small/task_metrics.csv")
+    found = found.query("metric == 'prr'").fillna({"model": ""})
+    means = found.query("task == 'mean' and detector != 'sar'").sort_values("value")[::-1]
+    chosen = {*means["detector"][:5], "msp", "length", "ppl", "ppl-aic", "energy-aic", "se"}
+    columns = {
+        " ".join([*re.findall(r"-([\d.]+[MB])-", str(model)), str(task)]): rows.set_index(
+            "detector"
+        )
+        for (model, task), rows in found.groupby(["model", "task"], sort=False)
+    }
+    rows = [
+        [
+            f"{place}. `{name}`",
+            *(f"{percent(c.loc[name, 'value'])} {interval(c.loc[name])}" for c in columns.values()),
+        ]
+        for place, name in enumerate(means["detector"], 1)
+        if name in chosen
+    ]
+    return table([f"PRR, and rank among {len(means)}", *columns], rows)
+
+
+def evouna() -> str:
+    found = store.read_frame(ROOT / "results/evouna/metrics.csv")
+    found = found.query("metric == 'auroc' and label == 'given'")
+    by_model = found.groupby("model", sort=False).first().itertuples()
+    header = [f"{row.Index} ({row.n_wrong} wrong of {row.n})" for row in by_model]
+    rows = [
+        [f"`{name}`", *(f"{percent(row['value'])} {interval(row)}" for _, row in own.iterrows())]
+        for name, own in found.groupby("detector", sort=False)
+    ]
+    return table(["AUROC by people's labels", *header], rows)
+
+
+def headline() -> str:
+    metrics = store.read_frame(ROOT / "results/scale/metrics.csv")
+    metrics = metrics.query("dataset == 'triviaqa' and label == 'rouge' and metric == 'auroc'")
+    by_model = [rows.set_index("detector") for _, rows in metrics.groupby("model", sort=False)]
+    names = [rows["model"].iloc[0].split("/")[1].removesuffix("-Instruct") for rows in by_model]
+    rows = [
+        [
+            f"`{name}`",
+            *(f"{percent(m.loc[name, 'value'])} {interval(m.loc[name])}" for m in by_model),
+        ]
+        for name in ("msp", "ppl", "ppl-aic", "energy", "energy-aic")
+    ]
+    return table(
+        [f"AUROC, {metrics['n'].iloc[0]:,} {dataset_title('triviaqa')} questions", *names], rows
+    )
+
+
+def claims() -> str:
+    small, scale = (
+        store.read_frame(ROOT / f"results/{s}/paper_claims.csv") for s in ("small", "scale")
+    )
+    rows = [
+        [ours["claim"].replace("|", r"\|"), *(_verdict(row) for row in (ours, scale.loc[index]))]
+        for index, ours in small.iterrows()
+    ]
+    return table(["Claim", "`small`", "`scale`"], rows)
+
+
+def _verdict(row: Any) -> str:
+    return (
+        ""
+        if row["numbers"].startswith("Not measured")
+        else f"**{row['verdict']}**. {row['numbers']}"
+    )
+
+
+def _points(row: Any, name: str = "value", signed: bool = False) -> str:
+    ends = ("low", "high") if name == "value" else (f"{name}_low", f"{name}_high")
+    return ("{:+.1f} [{:+.1f}, {:+.1f}]" if signed else "{:.1f} [{:.1f}, {:.1f}]").format(
+        *(100 * row[column] for column in (name, *ends))
+    )
+
+
+def _against_msp(found: pd.DataFrame, corner: str) -> str:
+    """Bold beats `msp`, and italic loses to it, by the paired interval."""
+
+    def cell(row: Any) -> str:
+        mark = "**" if row["gain_low"] > 0 else "*" if row["gain_high"] < 0 else ""
+        return f"{mark}{_points(row)}{mark}"
+
+    datasets = [*found["dataset"].unique()]
+    rows = [
+        [f"`{name}`", *(cell(own.set_index("dataset").loc[dataset]) for dataset in datasets)]
+        for name, own in found.groupby("detector", sort=False)
+    ]
+    first = found.groupby("dataset", sort=False).first()
+    counts = [f"{row.base_rate:.1%} of {row.n:,}" for row in first.itertuples()]
+    return table([corner, *(f"`{name}`" for name in datasets)], [["Wrong", *counts], *rows])
+
+
+def _transferred(study: str, wanted: str) -> pd.DataFrame:
+    return store.read_frame(ROOT / f"results/{study}/transfer_metrics.csv").query(wanted)
+
+
+def task_transfer() -> str:
+    found = _transferred("supervised", "train == 'triviaqa' and metric == 'auroc'")
+    return _against_msp(found, "AUROC")
+
+
+def domain_transfer() -> str:
+    return _against_msp(_transferred("supervised", "train == 'wikibio'"), "PR-AUC")
+
+
+def language_transfer() -> str:
+    return _against_msp(_transferred("supervised", "train == 'mushroom_en'"), "PR-AUC")
+
+
+def claim_results() -> str:
+    """Means over the datasets, since each detector meets `msp` on its own answers."""
+    found = store.read_frame(ROOT / "results/supervised/claim_metrics.csv")
+    rows = [
+        [
+            f"`{name}`",
+            f"{own['n_answers'].sum()}",
+            *(percent(own[column].mean()) for column in ("base_rate", "msp", "value")),
+            f"{(own['gain_low'] > 0).sum()} / {(own['gain_high'] < 0).sum()}",
+        ]
+        for name, own in found.query("metric == 'pr_auc'").groupby("detector", sort=False)
+    ]
+    header = ["Detector", "Answers", "Base rate", "`msp` on those", "PR-AUC", "Sets won / lost"]
+    return table(header, rows)
+
+
+def _benchmark(name: str) -> pd.DataFrame:
+    return store.read_frame(ROOT / f"benchmarks/{name}.csv")
+
+
+def stack() -> str:
+    found = _benchmark("stack")
+    baselines = [*found["baseline"].unique()]
+    rows = [
+        [f"`{name}`", str(labels), percent(own["auroc"].iloc[0])]
+        + [_points(row, "gain", signed=True) for _, row in own.iterrows()]
+        for (name, labels), own in found.groupby(["detector", "labels"], sort=False)
+    ]
+    return table(["Detector", "Labels", "AUROC", *(f"Over `{name}`" for name in baselines)], rows)
+
+
+def stack_transfer() -> str:
+    found = _transferred("small", "metric == 'auroc'")
+    place = (found["train"] == found["dataset"]).map({True: "own", False: "other"})
+    means = found.groupby(["detector", place], sort=False)["value"].mean().unstack()
+    rows = [[f"`{name}`", *map(percent, row[["own", "other"]])] for name, row in means.iterrows()]
+    return table(["Mean AUROC", "Trained on the same dataset", "Trained on another"], rows)
+
+
+def adaptive() -> str:
+    found = _benchmark("adaptive")
+    whole = found["tokens"].iloc[0]
+    rows = [
+        [str(rule), f"{own['tokens'].iloc[0]:.1f} ({own['tokens'].iloc[0] / whole:.0%})"]
+        + [
+            _points(row, "change", signed=True) if index else percent(row["auroc"])
+            for _, row in own.iterrows()
+        ]
+        for index, (rule, own) in enumerate(found.groupby("rule", sort=False))
+    ]
+    return table(["Rule", "Tokens", *(f"`{name}`" for name in found["detector"].unique())], rows)
+
+
+def sampler() -> str:
+    found = _benchmark("sampler")
+    slowest = found.query("engine == 'generate'").set_index("examples")["seconds"]
+
+    def cell(row: Any) -> str:
+        peak = f", {row.gflops / row.peak:.0%} of the peak" if row.engine == "tree" else ""
+        return f"{row.seconds:.3g} ({slowest[row.examples] / row.seconds:.1f}x){peak}"
+
+    rows = [
+        [str(engine), str(count), *map(cell, own.itertuples())]
+        for (engine, count), own in found.groupby(["engine", "questions"], sort=False)
+    ]
+    return table(["Seconds per question", "Questions", "Four examples", "No examples"], rows)
+
+
+def whole_study() -> str:
+    found = _benchmark("study").eval("each = seconds / questions")
+    theirs = found["each"].iloc[0]
+    rows = [
+        [r.tool, str(r.questions), f"{r.seconds:.0f}", f"{r.each:.2f} ({theirs / r.each:.1f}x)"]
+        for r in found.itertuples()
+    ]
+    return table(["Tool", "Questions", "Seconds", "For each question"], rows)
+
+
+def scale() -> str:
+    rows = [
+        [r.what, f"{r.seconds:.0f}", f"{r.peak_gb:.2f}"] for r in _benchmark("scale").itertuples()
+    ]
+    return table(["", "Seconds", "Largest process, GB"], rows)
