@@ -11,6 +11,7 @@ from builders import answer, generation
 from secondguess.claims import consulting
 from secondguess.claims.splitting import split
 from secondguess.claims.text import locate, pieces, sentences, words
+from secondguess.data.claim_sets import SETS
 from secondguess.data.files import read_questions
 from secondguess.errors import UserError
 from secondguess.generation.answers import token_spans
@@ -232,3 +233,14 @@ def test_a_file_that_is_named_like_a_labelled_set_stays_the_users_own(tmp_path):
     (tmp_path / "wikibio.csv").write_text("question,answer\nWho?,Ann\n")
     plan = Plan({"name": "x", "models": ["owner/model"], "datasets": [f"{tmp_path}/wikibio.csv"]})
     assert (len(plan.main), plan.claims.runs) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"),
+    [({"model_output_text": None}, "model_output_text: "), ({"hard_labels": [[0, 7]]}, "outside")],
+)
+def test_a_faulty_row_is_named_as_the_set_spells_it(change, fault):
+    row = {"id": 1, "model_input": "Who?", "model_output_text": "鲁迅", "hard_labels": [[0, 2]]}
+    assert SETS["mushroom_zh"].questions("f", [("line 1", [*row.items()])])[0].answer == "鲁迅"
+    with pytest.raises(UserError, match=f"line 1: .*{fault}"):
+        SETS["mushroom_zh"].questions("f", [("line 1", [*(row | change).items()])])

@@ -1,7 +1,7 @@
 """The built-in datasets whose answers exist, and whose claims people have labelled."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -15,10 +15,20 @@ from secondguess.jobspec import HubSpec
 from secondguess.records import Claim, Question
 from secondguess.settings import explain
 
-_LOWER = BeforeValidator(lambda value: str(value).lower())
+_LOWER = BeforeValidator(lambda value: str(value).strip().lower())
 
 
-class _MuShroom(BaseModel, coerce_numbers_to_str=True, alias_generator=plain):
+class _Row(BaseModel, coerce_numbers_to_str=True, alias_generator=plain, loc_by_alias=False):
+    """A column counts in any letter case, and an error spells it as the set does."""
+
+
+def _paired(claims: list[str], labels: Sequence[str]) -> Iterable[tuple[str, str]]:
+    if len(claims) != len(labels):
+        raise ValueError("claims and labels differ in number.")
+    return zip(claims, labels, strict=True)
+
+
+class _MuShroom(_Row):
     id: str
     model_input: str
     model_output_text: str
@@ -28,12 +38,14 @@ class _MuShroom(BaseModel, coerce_numbers_to_str=True, alias_generator=plain):
 def _mushroom(number: int, cells: dict[str, Any]) -> Question:
     row = _MuShroom.model_validate(cells)
     text = row.model_output_text
+    if any(not start <= end <= len(text) for start, end in row.hard_labels):
+        raise ValueError("a span of `hard_labels` lies outside the text. Spans count characters.")
     margin = len(text) - len(text.lstrip())
     marks = [Claim(text[a:b], [[a - margin, b - margin]], True) for a, b in row.hard_labels]
     return Question(row.id, row.model_input.strip(), [], answer=text.strip(), claims=marks)
 
 
-class _WikiBio(BaseModel, alias_generator=plain):
+class _WikiBio(_Row):
     gpt3_text: str
     gpt3_sentences: list[str]
     annotation: list[Annotated[Literal["accurate", "minor_inaccurate", "major_inaccurate"], _LOWER]]
@@ -44,13 +56,13 @@ def _wikibio(number: int, cells: dict[str, Any]) -> Question:
     row = _WikiBio.model_validate(cells)
     text = row.gpt3_text.strip()
     name = " ".join(re.split(r"[(,]| (?:was|is|are|were) ", text)[0].split()[:8])
-    labelled = zip(row.gpt3_sentences, row.annotation, strict=True)
+    labelled = _paired(row.gpt3_sentences, row.annotation)
     claims = [Claim(sentence, [], label != "accurate") for sentence, label in labelled]
     asked = f"Write a Wikipedia passage about {name}."
     return Question(str(number), asked, [], answer=text, claims=claims)
 
 
-class _FactBench(BaseModel, alias_generator=plain):
+class _FactBench(_Row):
     prompt: str
     response: str | None = None
     claims: list[str]
@@ -59,10 +71,10 @@ class _FactBench(BaseModel, alias_generator=plain):
 
 def _factbench(source: str, number: int, cells: dict[str, Any]) -> Question | None:
     """The claims of a row without a response stay, as unmatched ones."""
-    if str(cells.get("source")).lower() != source:
+    if str(cells.get("source")).strip().lower() != source:
         return None
     row, wrong = _FactBench.model_validate(cells), {"true": False, "false": True}
-    labelled = zip(row.claims, row.claim_labels, strict=True)
+    labelled = _paired(row.claims, row.claim_labels)
     claims = [Claim(claim, [], wrong.get(label)) for claim, label in labelled]
     answer = (row.response or "").strip()
     return Question(str(number), row.prompt.strip(), [], answer=answer, claims=claims)
@@ -85,9 +97,7 @@ class ClaimSet:
             try:
                 found.append(self.read(number, {plain(name): value for name, value in cells}))
             except ValueError as error:
-                fault = "claims and labels differ in number."
-                if isinstance(error, ValidationError):
-                    fault = explain(error)[0]
+                fault = explain(error)[0] if isinstance(error, ValidationError) else error
                 raise UserError(
                     f"{source}, {where}: {fault} The file needs the columns of {self.title}, as "
                     "docs/claims.md lists them."
