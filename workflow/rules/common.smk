@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
+from snakemake import benchmark as polling
 
 # A checkout needs no installation. Scripts inherit this path, after their environment's own.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
@@ -49,6 +50,9 @@ MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
 ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
 CARDS = len(visible_cards()) if ONE_MACHINE else 0
 MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
+
+# Reading a model job's memory map twice a second would take a tenth of a core.
+polling.BENCHMARK_INTERVAL_SHORT = 4
 
 
 wildcard_constraints:
