@@ -29,7 +29,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("python", type=Path, help="of the environment that has lm-polygraph")
     parser.add_argument("questions", type=Path)
-    parser.add_argument("--count", type=int, default=250, help="questions for secondguess")
+    parser.add_argument("--count", type=int, default=400, help="questions for secondguess")
     parser.add_argument("--few", type=int, default=12, help="the first of them, for lm-polygraph")
     options = parser.parse_args()
     python = str(options.python.absolute())
