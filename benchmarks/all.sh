@@ -5,12 +5,12 @@ set -euo pipefail
 questions=$(realpath "${1:?Name a file of questions: make bench QUESTIONS=triviaqa.jsonl}")
 cd "$(dirname "$0")/.."
 
-tests/llama.sh HuggingFaceTB/SmolLM2-360M-Instruct 360M.gguf bf16
+benchmarks/llama_native.sh
 python3 -m venv .venv/polygraph
 .venv/polygraph/bin/pip install -q lm-polygraph==0.7.0 "$(grep '^torch==' envs/pins.txt)"
 
 .venv/bin/python benchmarks/sampler.py --questions "$questions" --out benchmarks/sampler.csv \
-  --llama .venv/llama/bin/llama-server .venv/llama/360M.gguf
+  --llama .venv/llama/native/bin/llama-server .venv/llama/360M.gguf
 .venv/bin/python benchmarks/study.py .venv/polygraph/bin/python "$questions"
 .venv/bin/python benchmarks/scale.py
 .venv/bin/python benchmarks/savings.py

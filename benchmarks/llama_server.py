@@ -32,7 +32,7 @@ def serving(program: str, gguf: str, decoding: Any) -> Iterator[Callable[[list[l
     def answer(prompts: list[list[int]]) -> None:
         """`n_cmpl` lets a question's samples share its prompt, and the cache the examples."""
         drawn = {"n_cmpl": decoding.samples, "temperature": decoding.temperature, "min_p": 0}
-        drawn |= {"top_k": decoding.top_k, "top_p": decoding.top_p, "repeat_last_n": -1}
+        drawn |= {"top_k": decoding.top_k, "top_p": decoding.top_p, "repeat_last_n": 256}
         drawn |= {"repeat_penalty": decoding.repetition_penalty}
         bodies = [{"prompt": p} | how for p in prompts for how in (drawn, {"temperature": 0})]
         with ThreadPoolExecutor(2 * SLOTS // (decoding.samples + 1)) as pool:

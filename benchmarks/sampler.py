@@ -152,7 +152,7 @@ def main() -> None:
     parser.add_argument("--random-llama", action="store_true")
     parser.add_argument("--questions", type=Path, help="by default, the demo's")
     parser.add_argument("--count", type=int, default=200, help="questions for the tree")
-    parser.add_argument("--few", type=int, default=24, help="the first of them, for the others")
+    parser.add_argument("--few", type=int, default=16, help="the first of them, for the others")
     parser.add_argument("--batch", type=int, help="also time `generate` on batches of this size")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument(
