@@ -115,9 +115,8 @@ def _verdict(row: Any) -> str:
 
 
 def _points(row: Any, name: str = "value", signed: bool = False) -> str:
-    ends = ("low", "high") if name == "value" else (f"{name}_low", f"{name}_high")
     return ("{:+.1f} [{:+.1f}, {:+.1f}]" if signed else "{:.1f} [{:.1f}, {:.1f}]").format(
-        *(100 * row[column] for column in (name, *ends))
+        *(100 * row[column] for column in (name, "low", "high"))
     )
 
 

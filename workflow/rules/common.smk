@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 import sys
@@ -22,6 +23,9 @@ from secondguess.planning.plan import Plan
 from secondguess.planning.studyfile import check_study_file
 from secondguess.planning.work import WORK
 from secondguess.records import SIGNALS
+
+# A large study's questions and jobs are lasting objects, which the collector would keep scanning.
+gc.set_threshold(200_000)
 
 try:
     for file in workflow.configfiles:
