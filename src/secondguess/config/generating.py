@@ -46,7 +46,8 @@ class Sampling(Settings):
     max_new_tokens: PositiveInt = 32
     """Longer answers are cut off and counted. Translations and summaries get more by default."""
     adaptive: Annotated[int, Field(ge=2)] | None = None
-    """[Stop early](../docs/performance.md#adaptive-sampling), at so many other answers. Or true."""
+    """[Stop sampling](../docs/performance.md#adaptive-sampling) before a question has more answers
+    than this beside the greedy one. `true` is 2."""
 
     @field_validator("adaptive", mode="before")
     @classmethod
