@@ -51,7 +51,7 @@ def keys() -> str:
             if isinstance(field.default, BaseModel) and not field.description:
                 rows.append([f"`{name}`", "", f"See [below](#{name})."])
                 continue
-            meaning = str(field.description)
+            meaning = " ".join(str(field.description).split())
             if get_origin(field.annotation) is Literal:
                 meaning += f" One of {', '.join(map(_shown, get_args(field.annotation)))}."
             rows.append(

@@ -13,6 +13,7 @@ from secondguess.claims.splitting import split
 from secondguess.claims.text import locate, pieces, sentences, words
 from secondguess.data.claim_sets import SETS
 from secondguess.data.files import read_questions
+from secondguess.data.hub import download_claim_set
 from secondguess.errors import UserError
 from secondguess.generation.answers import token_spans
 from secondguess.jobspec import ConsultSpec, Layout, SplitSpec
@@ -202,7 +203,6 @@ def test_the_three_formats(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"datasets": ["factbench_felm"]}, "not on the Hub. Put Factbench.jsonl"),
         ({"claims": {"detectors": ["mspp"]}}, "claims.detectors: mspp: .*Did you mean 'msp'"),
         ({"claims": {"detectors": ["probe"]}}, "probe learns from labels.*`claims.judge`"),
         ({"claims": {"language": "german"}}, "no rules for 'german'"),
@@ -244,3 +244,11 @@ def test_a_faulty_row_is_named_as_the_set_spells_it(change, fault):
     assert SETS["mushroom_zh"].questions("f", [("line 1", [*row.items()])])[0].answer == "鲁迅"
     with pytest.raises(UserError, match=f"line 1: .*{fault}"):
         SETS["mushroom_zh"].questions("f", [("line 1", [*(row | change).items()])])
+
+
+def test_factbench_is_planned_without_a_copy_and_asks_for_one_when_it_is_needed(monkeypatch):
+    monkeypatch.delenv("SECONDGUESS_DATA_DIR", raising=False)
+    plan = Plan({"name": "s", "models": ["a/b"], "datasets": ["factbench_felm"]})
+    assert {run.shards[-1].rsplit("/")[-1] for run in plan.runs.values()} == {"0-184.parquet"}
+    with pytest.raises(UserError, match=r"not on the Hub\. Put Factbench"):
+        download_claim_set(SETS["factbench_felm"])

@@ -87,7 +87,7 @@ class ClaimSet:
     read: Callable[[int, dict[str, Any]], Question | None]  # None for another set's row
     file: str  # how a local copy's name starts
     hub: HubSpec | None = None
-    rows: int = 0  # on the Hub, so that planning needs no network
+    rows: int = 0  # as published, so that planning needs neither the network nor a copy
     language: str = "en"
     prompt: str = "the question alone"
 
@@ -115,8 +115,9 @@ def _mushroom_in(language: str, name: str, rows: int) -> ClaimSet:
     return ClaimSet(f"Mu-SHROOM {name}", "word", _mushroom, file, hub, rows, language)
 
 
-def _factbench_from(source: str, name: str) -> ClaimSet:
-    return ClaimSet(f"FactBench {name}", "claim", partial(_factbench, source), "factbench")
+def _factbench_from(source: str, name: str, rows: int) -> ClaimSet:
+    read = partial(_factbench, source)
+    return ClaimSet(f"FactBench {name}", "claim", read, "factbench", rows=rows)
 
 
 SETS = {
@@ -129,7 +130,7 @@ SETS = {
         rows=238,
         prompt="'Write a Wikipedia passage about NAME.', with the name that starts the text",
     ),
-    "factbench_felm": _factbench_from("felm-wk", "FELM"),
-    "factbench_factcheck": _factbench_from("factcheckgpt", "Factcheck"),
-    "factbench_factool": _factbench_from("factool-qa", "FacTool"),
+    "factbench_felm": _factbench_from("felm-wk", "FELM", 184),
+    "factbench_factcheck": _factbench_from("factcheckgpt", "Factcheck", 94),
+    "factbench_factool": _factbench_from("factool-qa", "FacTool", 50),
 }

@@ -67,7 +67,11 @@ def download_benchmark(
 
 
 def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]]:
-    assert chosen.hub
+    if not chosen.hub:  # only now, since tables are rebuilt from scores without any dataset
+        raise UserError(
+            f"{chosen.title} is not on the Hub. Put Factbench.jsonl, from the GitHub repository "
+            "yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
+        )
     rows, record = _whole(chosen.hub, chosen.title, chosen.rows)
     placed = ((f"row {number}", [*row.items()]) for number, row in enumerate(rows))
     return chosen.questions(chosen.title, placed), record

@@ -38,11 +38,6 @@ def resolve(dataset: Dataset, data_dir: str | None, layout: Layout = _PLAIN) -> 
             )
         path = builtin.local_copy(SETS[name].file if name in SETS else name, folder)
     if name in SETS:
-        if not path and not SETS[name].hub:
-            raise UserError(
-                f"datasets: {name} is not on the Hub. Put Factbench.jsonl, from the GitHub "
-                "repository yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
-            )
         layout = Layout(claim_set=name)
     if benchmark := builtin.BENCHMARKS.get(name):
         if not path:
