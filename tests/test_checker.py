@@ -238,10 +238,11 @@ def test_a_detector_gives_the_same_score_from_only_what_it_says_it_needs(
     names = [name for name in served_at(level) if not find(name).coupled]
     engine = Checker(tiny_models["lm"], detectors=names, **options)._engine
     question = Question("0", "w1", [], answer="w2 w3", samples=["w4 w5 w6", "w2 w3", "w7"])
-    [(full, expected)] = engine.run([question])
+    [scored] = engine.run([question])
+    full, expected = scored.generation, scored.scores
 
     def piece(token):
-        return " " + engine._tokenizer.decode([token], skip_special_tokens=True)
+        return " " + engine._answerer.tokenizer.decode([token], skip_special_tokens=True)
 
     def reply(answer):
         logprobs = answer.logprobs if level else [math.nan] * len(answer.tokens)
@@ -255,7 +256,7 @@ def test_a_detector_gives_the_same_score_from_only_what_it_says_it_needs(
     bare = assemble(question, [reply(full.answers[i]) for i in (0, *full.samples)])
     for name in names:
         given = {
-            signal: (make := engine._makers[signal]).func(*make.args, [bare, bare], None)[1]
+            signal: engine._makers[signal]([bare, bare], tokenizer=None)[1]
             for signal in find(name).signals
         }
         assert find(name).bind({})(bare, given) == pytest.approx(expected[name], abs=1e-4), name
