@@ -124,8 +124,8 @@ def test_provenance_is_complete_and_names_no_user_or_path(finished):
     assert len(record["models"]) == 4
     assert record["config"]["sampling"]["top_k"] == 5
     assert record["data"][DATASET]["source"] == "the file my questions.csv"
-    assert record["seconds_per_stage"].pop("inspection") == 0  # no detector here needs it
-    assert all(seconds > 0 for seconds in record["seconds_per_stage"].values())
+    idle = {stage for stage, seconds in record["seconds_per_stage"].items() if seconds <= 0}
+    assert idle == {"inspection", "consulting"}  # no detector here needs them
     assert not re.search(rf'"/|{re.escape(str(finished.folder))}|\b{getpass.getuser()}\b', text)
 
 
@@ -135,7 +135,7 @@ def test_the_page_is_self_contained_and_text_stays_text(finished):
     assert "&lt;script&gt;alert(1)" in page
     assert "<script" not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
-    assert page.count("<img") == 8
+    assert page.count("<img") == 9
     assert f"0 wrong of {COUNT}" in page  # Table 4 at a threshold of 0
 
 
