@@ -23,9 +23,6 @@ detectors:
   - ppl-aic
   - energy
   - energy-aic
-  - probe
-  - stack-greedy
-  - stack
 labels: [rouge, semantic]
 # The same largest sample count as in small.yaml, so that the two share this generation too.
 sweeps:

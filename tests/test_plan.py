@@ -157,8 +157,7 @@ def test_the_small_studies_share_their_generations():
         {shard for run in preset(name).main for shard in run.shards} for name in ("small", "scale")
     )
     assert small <= scale
-    signals = {spec.signal for spec in preset("scale").signals.values()}
-    assert signals == {"embeddings", "model_features"}
+    assert {spec.signal for spec in preset("scale").signals.values()} == {"embeddings"}
 
 
 def test_a_coupled_detector_is_compared_with_the_base_that_has_its_options():
