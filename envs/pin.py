@@ -12,7 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 HERE = Path(__file__).parent
-_MODELS = {"accelerate", "sentence-transformers", "torch", "transformers"}
+_MODELS = {"accelerate", "safetensors", "sentence-transformers", "torch", "transformers"}
+_LAUNCHING = {"psutil", "snakemake", "tokenizers", "yte"}
 _RECORDS = {"numpy", "pyarrow", "pydantic"}
 _TEXT = {"openpyxl", "pysbd", "rouge-score", "sacrebleu"}  # for prompts, sentences and labels
 _NOTE = "# Written by envs/pin.py."
@@ -50,18 +51,24 @@ def conda_environment(names: Iterable[str], *from_conda: str) -> str:
     return "\n".join([*head, *(f"      - {pin}" for pin in pins(names)), ""])
 
 
-def main() -> None:
+def generated() -> dict[Path, str]:
+    """Each file of pins as it should be."""
     project = tomllib.loads((HERE.parent / "pyproject.toml").read_text())["project"]
     extras = [name for names in project["optional-dependencies"].values() for name in names]
-    direct = {"accelerate", *(Requirement(name).name for name in project["dependencies"])}
-    (HERE / "pins.txt").write_text("\n".join([_NOTE, *pins([*direct, *extras]), ""]))
-    (HERE / "core.yaml").write_text(
-        conda_environment({*direct, "openai"} - _MODELS - {"snakemake"})
-    )
-    (HERE / "model.yaml").write_text(conda_environment({*_MODELS, *_RECORDS, *_TEXT}))
+    direct = {Requirement(name).name for name in project["dependencies"]}
+    every = {*direct, *(Requirement(name).name for name in extras)}
+    # The launcher imports users' detector files, so it has all that a scoring job has.
+    launcher = pins({*direct, "snakemake-executor-plugin-slurm"} - _MODELS)
     tagger = [f"spacy={version('spacy').rpartition('.')[0]}", "spacy-model-en_core_web_sm=3.8.0"]
-    (HERE / "tagger.yaml").write_text(conda_environment(_RECORDS, *tagger))
+    return {
+        HERE / "pins.txt": "\n".join([_NOTE, *pins(every), ""]),
+        HERE / "launcher.txt": "\n".join([_NOTE, "--editable ./envs/launcher", *launcher, ""]),
+        HERE / "core.yaml": conda_environment({*direct, "openai"} - _MODELS - _LAUNCHING),
+        HERE / "model.yaml": conda_environment({*_MODELS, *_RECORDS, *_TEXT}),
+        HERE / "tagger.yaml": conda_environment(_RECORDS, *tagger),
+    }
 
 
 if __name__ == "__main__":
-    main()
+    for path, text in generated().items():
+        path.write_text(text)

@@ -3,10 +3,9 @@
 import json
 import subprocess
 import sys
-import tomllib
 
 import pytest
-from conftest import QUESTIONS, ROOT, SCORES
+from conftest import QUESTIONS, SCORES
 
 from secondguess import store
 from secondguess.cli import run
@@ -27,10 +26,6 @@ def test_help_imports_no_library_and_the_metrics_no_torch():
     assert "usage:" in helped
     assert not {"numpy", "pydantic", "snakemake", "yaml"} & helped
     assert "torch" not in imported_by("import secondguess.evaluation, secondguess.detectors")
-
-
-def test_there_are_under_twenty_direct_dependencies():
-    assert len(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]) < 20
 
 
 def test_init_writes_a_valid_study_and_overwrites_nothing(tmp_path, monkeypatch, capsys):

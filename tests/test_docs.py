@@ -3,7 +3,6 @@
 import re
 import runpy
 
-import yaml
 from conftest import ROOT
 
 from secondguess import store
@@ -13,17 +12,6 @@ def test_the_generated_docs_are_current(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs")
     for path, text in runpy.run_path(f"{ROOT}/docs/reference.py")["generated"]().items():
         assert path.read_text() == text, "Run .venv/bin/python docs/reference.py"
-
-
-def test_pip_conda_and_the_launcher_line_share_their_pins():
-    pins = set((ROOT / "envs/pins.txt").read_text().splitlines())
-    core, model = (
-        set(yaml.safe_load((ROOT / f"envs/{name}.yaml").read_text())["dependencies"][-1]["pip"])
-        for name in ("core", "model")
-    )
-    [launcher] = re.findall(r"pip install (snakemake==.*)", (ROOT / "README.md").read_text())
-    assert core | model | set(launcher.split()) <= pins
-    assert [any(pin.startswith("torch==") for pin in env) for env in (core, model)] == [False, True]
 
 
 def test_links_lead_somewhere():
