@@ -8,9 +8,8 @@ import torch
 from conftest import SCORES
 
 from secondguess import job as job_module
-from secondguess.errors import UserError
 from secondguess.job import claim_cards, job, visible_cards
-from secondguess.models.hardware import pick_device, pick_dtype
+from secondguess.models.hardware import pick_dtype
 
 
 def test_cuda_visible_devices_decides_which_cards_there_are(monkeypatch):
@@ -65,11 +64,3 @@ def test_auto_is_bfloat16_only_where_it_is_native(monkeypatch, native, expected)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert pick_dtype("auto", torch.device("cpu")) == expected
     assert pick_dtype("float16", torch.device("cpu")) == torch.float16
-
-
-def test_cuda_is_picked_if_present_and_refused_if_absent(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    assert (pick_device().type, pick_device("cpu").type) == ("cuda", "cpu")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(UserError, match="sees no GPU"):
-        pick_device("cuda")

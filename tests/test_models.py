@@ -1,5 +1,7 @@
 """Downloading and loading: only the files needed, and an error that says what to do."""
 
+import json
+
 import httpx2
 import pytest
 from huggingface_hub import errors
@@ -8,7 +10,7 @@ from transformers import AutoModelForSequenceClassification
 from secondguess.errors import UserError
 from secondguess.jobspec import ModelSpec
 from secondguess.models import hub
-from secondguess.models.loading import load_model
+from secondguess.models.loading import load_model, load_tokenizer
 
 
 def test_one_copy_of_the_weights_is_fetched():
@@ -58,3 +60,14 @@ def test_a_folder_without_weights_or_with_the_wrong_ones_is_refused(tmp_path, ti
     headless = ModelSpec(source=tiny_models["embedding"], fingerprint="x")
     with pytest.raises(UserError, match="has no weights for classifier"):
         load_model(AutoModelForSequenceClassification, headless, "x")
+
+
+def test_debertas_pairs_have_one_separator_between_their_texts(tmp_path):
+    vocabulary = {"[PAD]": 0, "[CLS]": 1, "[SEP]": 2, "[UNK]": 3, "a": 4, "b": 5, "[MASK]": 6}
+    (tmp_path / "vocab.json").write_text(json.dumps(vocabulary))
+    (tmp_path / "merges.txt").write_text("#version: 0.2\n")
+    (tmp_path / "config.json").write_text('{"model_type": "deberta"}')
+    tokenizer = load_tokenizer(ModelSpec(source=str(tmp_path), fingerprint="x"), "x")
+    pair = tokenizer("a", "b")
+    assert (pair["input_ids"], pair["token_type_ids"]) == ([1, 4, 2, 5, 2], [0, 0, 0, 1, 1])
+    assert tokenizer("a")["input_ids"] == [1, 4, 2]

@@ -1,5 +1,6 @@
 """Prompts, stopping and answers' text, with a real tokenizer."""
 
+import numpy as np
 import pytest
 import tokenizers
 import torch
@@ -137,3 +138,26 @@ def test_a_prompt_beyond_the_context_is_named_before_any_generation(tokenizer):
     questions = [Question("short", "Who?", []), Question("long", "why " * 50, [])]
     with pytest.raises(UserError, match="'long'.*context of 64"):
         next(generate(model, tokenizer, questions, Decoding(3, 0.5, 5, 1, 1, 6, 0), examples=0))
+
+
+@pytest.mark.parametrize("ending", ["%\n", "%\n\nQuestion"])
+def test_a_base_model_keeps_the_text_before_a_new_line(tokenizer, ending):
+    tokenizer.chat_template = None
+    tokenizer.add_tokens([ending])
+    colon, five, zero, closing = tokenizer.convert_tokens_to_ids([":", "5", "0", ending])
+    model, following = tiny_model(tokenizer), {colon: five, five: zero, zero: closing}
+
+    def steer(module, args, kwargs, output):
+        for row, token in enumerate(kwargs["input_ids"][0, kwargs["logits_to_keep"]].tolist()):
+            output.logits[0, row] = -100
+            output.logits[0, row, following.get(token, five)] = 0
+            output.logits[0, row, colon] = -np.log(3)
+
+    model.register_forward_hook(steer, with_kwargs=True)
+    for limit in (3, 8):
+        decoding = Decoding(0, 1, 0, 1, 1, limit, 0)
+        [(_, found)] = generate(model, tokenizer, [Question("q", "?", [])], decoding, examples=0)
+        assert (found.greedy.text, found.greedy.truncated) == ("50%", False)
+        assert found.greedy.spans.tolist() == [[0, 1], [1, 2], [2, 3]]
+        np.testing.assert_allclose(np.exp(found.greedy.logprobs), [0.75] * 3, atol=1e-5)
+        assert (found.greedy.stop_logprob, len(found.steps.entropy)) == (0, 4)

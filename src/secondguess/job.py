@@ -1,57 +1,18 @@
 """What every workflow script does around its work: log, threads, cards and readable errors."""
 
 import atexit
-import fcntl
 import gc
 import logging
 import os
-import shutil
-import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
+from secondguess.gpus import HELD_GPUS, claim_cards, visible_cards
 
 log = logging.getLogger("secondguess")
-
-
-def visible_cards() -> list[str]:
-    """This machine's GPUs as CUDA_VISIBLE_DEVICES names them, found without importing torch."""
-    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if listed is None and shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-        found = subprocess.run(query, capture_output=True, text=True, check=False)
-        listed = "" if found.returncode else found.stdout
-    cards = (listed or "").replace(",", " ").split()
-    return list(takewhile(lambda card: not card.startswith("-"), cards))  # as CUDA reads it
-
-
-@contextmanager
-def claim_cards(cards: list[str], count: int) -> Iterator[list[str]]:
-    """Wait for `count` cards that no other job of this user holds. Locks end with the process."""
-    folder = Path(tempfile.gettempdir()) / f"secondguess-cards-{os.getuid()}"
-    folder.mkdir(exist_ok=True)
-    while True:
-        with ExitStack() as locks:
-            mine = []
-            for card in cards:
-                lock = locks.enter_context((folder / card.replace("/", "-")).open("w"))
-                try:
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                except BlockingIOError:
-                    continue
-                mine.append(card)
-                if len(mine) == min(count, len(cards)):
-                    yield mine
-                    return
-        log.info("Waiting for a GPU that another run holds.")
-        time.sleep(10)
 
 
 def _start_logging(path: str) -> None:
@@ -78,11 +39,14 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
     for library in ("OMP", "MKL", "OPENBLAS", "RAYON"):
         os.environ[f"{library}_NUM_THREADS"] = remote or str(snakemake.threads)
     os.environ["TRANSFORMERS_VERBOSITY"] = "error"
+    # torch hands some products to Triton, which needs a C compiler that nodes often lack.
+    os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"
     if not online:
         os.environ["HF_HUB_OFFLINE"] = "1"
 
     with ExitStack() as held:
-        count = snakemake.resources.get("gpu")
+        count = snakemake.resources.get("held_gpus") or 0
+        os.environ[HELD_GPUS] = str(count)
         # The cards that SLURM hands out are the job's own, and their numbers repeat between jobs.
         if count and not remote and (cards := visible_cards()):
             mine = held.enter_context(claim_cards(cards, count))

@@ -65,7 +65,9 @@ class Answer:
     logprobs: Floats  # (T,)
     spans: Ints  # (T, 2): each token's [start, end) in `text`
     largest_processed: Floats  # (T,): top log-probability after penalty, temperature and filters
-    stop_token: int | None  # None if the length limit cut the answer off
+    # None if the length limit cut the answer off. A token of text and a new line is the last of
+    # `tokens` and the stop token at once, and then `stop_logprob` is 0.
+    stop_token: int | None
     stop_logprob: float | None
     reasoning: Ints  # the tokens between the prompt and `tokens`
     truncated: bool  # cut off, or its reasoning block never closed

@@ -13,7 +13,7 @@ from snakemake import benchmark as polling
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from secondguess.errors import UserError
-from secondguess.job import visible_cards
+from secondguess.gpus import visible_cards
 from secondguess.keys import digest, key
 from secondguess.planning import estimate, resources as needs
 from secondguess.planning.fingerprints import code_of
@@ -124,7 +124,7 @@ def model_resources(model_of, questions_of, tokens_per_question):
         tokens = questions_of(wildcards) * tokens_per_question(wildcards)
         return needs.minutes(input.model, model_of(wildcards), tokens, attempt)
 
-    return {"gpu": gpu, "mem_mb": mem_mb, "runtime": runtime}
+    return {"gpu": gpu, "held_gpus": gpu, "mem_mb": mem_mb, "runtime": runtime}
 
 
 def questions_in_shard(wildcards):

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from secondguess.job import visible_cards
+from secondguess.gpus import visible_cards
 from secondguess.planning.estimate import described, estimate
 from secondguess.planning.plan import Plan
 from secondguess.planning.studyfile import read_study

@@ -44,6 +44,8 @@ def to_answer(tokenizer: Any, leaf: Leaf, *, reasoning_opened: bool) -> Answer:
     end = _reasoning_end(tokenizer, leaf.tokens, reasoning_opened)
     start = len(leaf.tokens) if end is None else end
     text, spans = token_spans(tokenizer, leaf.tokens[start:], special=False)
+    if leaf.tokens[-1:] == [leaf.stop_token]:  # a closing token may go on after its new line
+        text = text.partition("\n")[0]
     margin = len(text) - len(text.lstrip())
     text = text.strip()
     return Answer(

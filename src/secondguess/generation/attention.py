@@ -86,6 +86,11 @@ class _Layout:
         return self._masks[window]
 
 
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """On CUDA, torch hands a product of inner size 1 to Triton, which needs a C compiler."""
+    return left * right if left.shape[-1] == 1 else left @ right
+
+
 def _attend(
     module: nn.Module,
     query: Tensor,  # (1, heads, tokens, width)
@@ -122,7 +127,7 @@ def _attend(
         products = []
         for piece, own in zip(left.split(block, 1), paths.split(block), strict=True):
             right = stored[part].index_select(1, own.flatten()).float().unflatten(1, own.shape)
-            products.append(piece @ (right if part else right.mT))
+            products.append(_product(piece, right if part else right.mT))
         return torch.cat(products, 1)
 
     to_shared = (queries.flatten(1, 2) @ shared[0].mT).unflatten(1, queries.shape[1:3])
@@ -151,6 +156,17 @@ def _unsupported(name: str) -> UserError:
     )
 
 
+def _leave_positions_on_processor(model: Any) -> None:
+    """Keep accelerate from moving `logits_to_keep` to the first of several cards.
+
+    It indexes the last card's states, which it can do from the processor.
+    """
+    hook = getattr(model, "_hf_hook", None)
+    if hook is not None and hasattr(hook, "skip_keys"):
+        skipped = [hook.skip_keys] if isinstance(hook.skip_keys, str) else hook.skip_keys or []
+        hook.skip_keys = sorted({*skipped, "logits_to_keep"})
+
+
 @contextmanager
 def tree_attention(model: Any) -> Iterator[None]:
     """Route the model's attention through this module, and restore it afterwards."""
@@ -158,6 +174,7 @@ def tree_attention(model: Any) -> Iterator[None]:
     kinds = set(getattr(config, "layer_types", None) or ())
     if kinds - {"full_attention", "sliding_attention"} or not model.is_backend_compatible():
         raise _unsupported(type(model).__name__)
+    _leave_positions_on_processor(model)
     original = config._attn_implementation
     config._attn_implementation = _NAME
     try:

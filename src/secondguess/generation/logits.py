@@ -69,6 +69,14 @@ def sampling_distribution(
     return tokens, top.masked_fill(dropped.scatter(1, order, dropped), -torch.inf).softmax(1)
 
 
+def picking_bytes(vocabulary: int, decoding: Decoding) -> int:
+    """Return the most that one row's temporaries take, from its logits to its tokens.
+
+    They are a few float32 copies of the logits, and a few int64 and float64 ones of the candidates.
+    """
+    return 32 * vocabulary + 80 * min(decoding.top_k or vocabulary, vocabulary)
+
+
 def draw(tokens: Tensor, probabilities: Tensor, uniforms: Tensor) -> Tensor:
     """(B, N): the token that each of a row's N uniform numbers picks."""
     cumulative = probabilities.cumsum(1)

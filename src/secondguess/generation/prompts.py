@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import date
+from functools import cached_property
 from itertools import cycle, pairwise
 from typing import Any
 
@@ -32,6 +33,14 @@ class Prompter:
     def opens_reasoning(self) -> bool:
         """Whether the template leaves the model inside a `<think>` block."""
         return self._frame(1)[-1].rstrip().endswith("<think>")
+
+    @cached_property
+    def newline_tokens(self) -> dict[int, str]:
+        """Return the tokens that end an answer by a new line. With a chat template none does."""
+        if self.is_chat:
+            return {}
+        pieces = self.tokenizer.batch_decode([[token] for token in range(len(self.tokenizer))])
+        return {token: piece for token, piece in enumerate(pieces) if "\n" in piece}
 
     @property
     def cue_length(self) -> int:

@@ -11,7 +11,7 @@ from secondguess.errors import UserError
 from secondguess.generation.answers import to_answer
 from secondguess.generation.logits import Decoding, stack_steps
 from secondguess.generation.prompts import Prompter
-from secondguess.generation.texts import given_texts
+from secondguess.generation.texts import ends_text_with_newline, given_texts
 from secondguess.generation.tree import Given, TreeSampler
 from secondguess.records import Answer, Generation, Question
 from secondguess.wording import QA, Wording
@@ -22,15 +22,25 @@ if TYPE_CHECKING:  # the GPU benchmark runs this module without Pydantic
 
 def stop_tokens(model: Any, prompter: Prompter) -> set[int]:
     """Every end token that the checkpoint names. Without a chat template, a new line too."""
-    tokenizer = prompter.tokenizer
-    stops: set[int] = set()
-    for owner in (model.generation_config, model.config.get_text_config(), tokenizer):
+    stops = {*prompter.newline_tokens}
+    for owner in (model.generation_config, model.config.get_text_config(), prompter.tokenizer):
         named = getattr(owner, "eos_token_id", None)
         stops.update([] if named is None else np.ravel(named).tolist())
-    if not prompter.is_chat:
-        pieces = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
-        stops.update(token for token, piece in enumerate(pieces) if "\n" in piece)
     return stops
+
+
+def sampler_for(
+    model: Any,
+    prompter: Prompter,
+    decoding: Decoding,
+    batch_size: int | None = None,
+    progress: Callable[[float], object] = lambda prompts: None,
+) -> TreeSampler:
+    """Return a sampler that ends answers where this model and its prompts do."""
+    newlines = prompter.newline_tokens.items()
+    closing = {token for token, piece in newlines if ends_text_with_newline(piece)}
+    stops = stop_tokens(model, prompter) - closing
+    return TreeSampler(model, decoding, stops, batch_size, progress, closing)
 
 
 def _given(prompter: Prompter, question: Question, samples: int) -> Given | None:
@@ -89,7 +99,7 @@ def generate(
     found = (_given(prompter, question, decoding.samples) for question in questions)
     given = {index: answers for index, answers in enumerate(found) if answers}
 
-    sampler = TreeSampler(model, decoding, stop_tokens(model, prompter), batch_size, progress)
+    sampler = sampler_for(model, prompter, decoding, batch_size, progress)
     for tree in sampler.grow(prompts, [question.id for question in questions], given):
         texts = given_texts(questions[tree.index], decoding.samples)
         answers = []

@@ -40,6 +40,12 @@ def final_answer(text: str) -> str:
     return text[found.end() if found else 0 :].strip()
 
 
+def ends_text_with_newline(token: str) -> bool:
+    """Tell whether a token holds text before a new line, as Llama 3's `%\\n` does."""
+    text, newline, _ = token.partition("\n")
+    return bool(newline and text.strip())
+
+
 def words_of(text: str) -> list[Token]:
     return [*map(Token, re.findall(r"\s*\S+", text))]
 

@@ -18,12 +18,21 @@ from torch import Tensor
 
 from secondguess.generation import adaptive
 from secondguess.generation.attention import Extension, Pool, extend, padded, tree_attention
-from secondguess.generation.logits import Decoding, Step, draw, reduce_greedy, sampling_distribution
+from secondguess.generation.logits import (
+    Decoding,
+    Step,
+    draw,
+    picking_bytes,
+    reduce_greedy,
+    sampling_distribution,
+)
 from secondguess.models.hardware import in_batches
 from secondguess.records import Floats, Gram
 
 GREEDY = 0
 _END = -1  # the pick of a member whose answer is cut off
+_CLOSED = -2  # that of one whose last token was a closing token
+_PICKING_BYTES = 2**30  # on a GPU, for the temporaries of one block of rows
 _READ_WHOLE = 16  # tokens; shorter given answers are quicker side by side
 
 
@@ -92,8 +101,18 @@ class _Row:
     previous_state: Tensor | None
 
 
+def _ending(row: _Row, pick: int, logprob: float) -> tuple[int | None, float | None]:
+    """Return a leaf's stop token and its log-probability. After a closing token the end is sure."""
+    if pick == _END:
+        return None, None
+    return (row.tokens[-1], 0.0) if pick == _CLOSED else (pick, logprob)
+
+
 class TreeSampler:
-    """Grows one tree per prompt. `batch_size` counts prompts, and by default follows memory."""
+    """Grows one tree per prompt. `batch_size` counts prompts, and by default follows memory.
+
+    A stop token follows an answer. A closing token is an answer's last, and holds its end too.
+    """
 
     def __init__(
         self,
@@ -102,10 +121,12 @@ class TreeSampler:
         stop_tokens: Collection[int],
         batch_size: int | None = None,
         progress: Callable[[float], object] = lambda prompts: None,
+        closing_tokens: Collection[int] = (),
     ) -> None:
         self.model = model
         self.decoding = decoding
         self.stop_tokens = frozenset(stop_tokens)
+        self.closing_tokens = frozenset(closing_tokens)
         self.batch_size = batch_size
         self.progress = progress  # reading a prompt counts half, and ending its answers half
         self.on_gpu = model.device.type == "cuda"
@@ -156,9 +177,19 @@ class TreeSampler:
         slot = 2 * config.num_hidden_layers * key_width * self.model.dtype.itemsize
         # Members share tokens and most stop early: a quarter of the worst case is ample.
         nodes = (self.decoding.samples + 1) * self.decoding.max_new_tokens / 4
-        budget = torch.cuda.mem_get_info(self.model.device)[0] / 2 if self.on_gpu else 2**31
+        budget = 2.0**31
+        if self.on_gpu:
+            logits = self.pass_tokens * config.vocab_size * self.model.dtype.itemsize
+            free = torch.cuda.mem_get_info(self.model.device)[0]
+            budget = (free - logits - _PICKING_BYTES) / 2
         largest = int(np.clip(budget // (slot * (np.mean(lengths) + nodes)), 1, 256))
         return -(-len(lengths) // -(-len(lengths) // largest))  # batches of even size
+
+    def _rows_at_once(self, logits: Tensor) -> int:
+        """Bound the temporaries of picking. A processor is fastest while they stay in its cache."""
+        if not self.on_gpu:
+            return 16
+        return max(1, _PICKING_BYTES // picking_bytes(logits.shape[1], self.decoding))
 
     def _grow_batch(self, pool: Pool, trees: list[_Growing]) -> None:
         stepwise = []
@@ -202,7 +233,7 @@ class TreeSampler:
             part, rest = rest[: self.pass_tokens], rest[self.pass_tokens :]
             done = extend(self.model, pool, [Extension(path, part)], None, range(early, len(part)))
             [path], early = done.paths, 0
-            for logits in done.logits.split(len(part) if self.on_gpu else 16):
+            for logits in done.logits.split(self._rows_at_once(done.logits)):
                 steps = range(len(picks), len(picks) + len(logits))
                 rows = [_Row(tree, [GREEDY], start, answer[:t], [], [], None) for t in steps]
                 picks += self._pick(rows, logits)
@@ -243,7 +274,7 @@ class TreeSampler:
         del done  # it holds every token's states
         if not rows[0].tokens:
             self.progress(len(rows) / 2)
-        block = len(rows) if self.on_gpu else 16
+        block = self._rows_at_once(logits)
         picks = [
             pick
             for start in range(0, len(rows), block)
@@ -258,7 +289,7 @@ class TreeSampler:
             for (token, ends), members in forks.items():
                 logprob = logprobs[members[0]]
                 if ends:
-                    stop = (None, None) if token == _END else (token, logprob)
+                    stop = _ending(row, token, logprob)
                     leaf = Leaf(members, row.tokens, row.logprobs, row.largest_processed, *stop)
                     earlier = state if row.previous_state is None else row.previous_state
                     row.tree.leaves.append((leaf, torch.stack([state, earlier])))
@@ -279,7 +310,9 @@ class TreeSampler:
         if member < len(row.tree.given):
             ends = len(row.tokens) == len(row.tree.given[member])
             return _END if ends and not self.stop_tokens else token, ends
-        # A cut-off answer comes here once more, as its last token's state exists only now.
+        # A closed or cut-off answer comes here once more, as its last state exists only now.
+        if row.tokens and row.tokens[-1] in self.closing_tokens:
+            return _CLOSED, True
         if len(row.tokens) == self.decoding.max_new_tokens:
             return _END, True
         return token, token in self.stop_tokens

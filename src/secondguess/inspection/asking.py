@@ -12,8 +12,7 @@ import numpy as np
 from secondguess.errors import UserError
 from secondguess.generation.logits import Decoding
 from secondguess.generation.prompts import Prompter
-from secondguess.generation.sampler import stop_tokens
-from secondguess.generation.tree import TreeSampler
+from secondguess.generation.sampler import sampler_for
 from secondguess.inspection.reading import Reader, check_context
 from secondguess.records import Generation, Statement, Verdict, Verdicts
 from secondguess.wording import FREE
@@ -104,7 +103,7 @@ def statements(
         max_new_tokens=_STATEMENT_TOKENS,
         seed=0,
     )
-    sampler = TreeSampler(model, greedy, stop_tokens(model, prompter), batch_size)
+    sampler = sampler_for(model, prompter, greedy, batch_size)
     trees = sampler.grow(prompts, [generation.id for generation in generations])
     replies = {tree.index: tree.leaves[0].tokens for tree in trees}
     texts = (

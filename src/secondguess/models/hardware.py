@@ -1,13 +1,15 @@
 """Where a model runs, in which dtype, and what happens when memory runs out."""
 
 import logging
+import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import torch
 
-from secondguess.errors import UserError
+from secondguess.errors import UserError, first_line
+from secondguess.gpus import HELD_GPUS, query_cards
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,14 +17,49 @@ log = logging.getLogger(__name__)
 
 
 def pick_device(device: str = "auto") -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if device == "cuda" and not torch.cuda.is_available():
+    """`auto` is a GPU if there is one. A job that holds a GPU never falls back to the processor."""
+    held = int(os.environ.get(HELD_GPUS, 0))
+    if device == "cpu" or (device == "auto" and not held and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if fault := _cuda_fault(max(held, 1)):
         raise UserError(
-            f"The study asks for `device: cuda`, but torch {torch.__version__} sees no GPU. "
-            "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES, or set `device: auto`."
+            f"torch {torch.__version__} {fault}. {describe_driver()}\n{_remedy()} To run on the "
+            "processor instead, set `device: cpu` for each model."
         )
-    return torch.device(device)
+    return torch.device("cuda")
+
+
+def _cuda_fault(count: int) -> str | None:
+    """Say why torch cannot compute on `count` GPUs, if it cannot."""
+    if not torch.cuda.is_available():
+        return "sees no GPU"
+    if torch.cuda.device_count() < count:
+        return f"sees only {torch.cuda.device_count()} of the job's {count} GPUs"
+    try:
+        for index in range(count):  # a card that is too old is listed, and fails only in a kernel
+            torch.ones(1, device=torch.device("cuda", index)).add(1).item()
+    except RuntimeError as error:
+        return f"cannot compute on the GPU ({first_line(error)})"
+    return None
+
+
+def describe_driver() -> str:
+    cards = query_cards("name", "driver_version")
+    if not cards:
+        return "`nvidia-smi` finds no NVIDIA driver here."
+    name, driver = cards[0]
+    return f"The card is {name}, with driver {driver}."
+
+
+def _remedy() -> str:
+    if not torch.version.cuda:
+        return "This torch was built without CUDA. Install a CUDA build, as docs/cluster.md says."
+    return (
+        f"This torch was built for CUDA {torch.version.cuda}. CUDA 13 needs driver 580 or newer "
+        "and has no kernels for a V100 or older card, while the cu126 build runs those, from "
+        "driver 525 on. Install the build that suits, as docs/cluster.md says, or choose another "
+        "SECONDGUESS_GPU_TYPE."
+    )
 
 
 def has_bfloat16(device: torch.device) -> bool:

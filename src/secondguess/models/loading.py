@@ -11,6 +11,7 @@ import numpy as np
 import torch
 import transformers
 from safetensors import SafetensorError
+from tokenizers.processors import TemplateProcessing
 
 from secondguess.errors import UserError, first_line
 from secondguess.jobspec import ModelSpec
@@ -18,6 +19,9 @@ from secondguess.models import hardware
 from secondguess.models.hub import locate
 from secondguess.models.packing import pack_linear_layers
 from secondguess.records import Floats, Origin
+
+# On a GPU, transformers would fetch kernels from the Hub, which fails in an offline job.
+_OWN_KERNELS = {"use_kernels": False}
 
 
 @contextmanager
@@ -36,6 +40,13 @@ def _quietly() -> Iterator[None]:
             logs.enable_progress_bar()
 
 
+def _too_large(spec: ModelSpec) -> UserError:
+    return UserError(
+        f"{spec.source} does not fit on {spec.gpus} GPU(s). Raise its `gpus`, choose a larger "
+        "card, or use `dtype: bfloat16` (on a V100, `float16`)."
+    )
+
+
 def _from_pretrained(
     load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any
 ) -> Any:
@@ -43,9 +54,11 @@ def _from_pretrained(
         with _quietly():
             return load(locate(spec, revision), trust_remote_code=spec.trust_remote_code, **options)
     except torch.OutOfMemoryError:
+        raise _too_large(spec) from None
+    except ImportError as error:
         raise UserError(
-            f"{spec.source} does not fit on {spec.gpus} GPU(s). Raise its `gpus`, or use "
-            "`dtype: bfloat16`."
+            f"{spec.source} needs a package that is not installed: {first_line(error)}\nInstall "
+            "it where the model jobs run. With conda, add it to envs/model.yaml."
         ) from None
     except (OSError, ValueError, SafetensorError) as error:
         if "trust_remote_code" in str(error):
@@ -64,7 +77,20 @@ def load_config(spec: ModelSpec, revision: str) -> Any:
 
 
 def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
-    return _from_pretrained(transformers.AutoTokenizer.from_pretrained, spec, revision)
+    tokenizer = _from_pretrained(transformers.AutoTokenizer.from_pretrained, spec, revision)
+    if isinstance(tokenizer, transformers.DebertaTokenizer):
+        _separate_pairs_once(tokenizer)
+    return tokenizer
+
+
+def _separate_pairs_once(tokenizer: Any) -> None:
+    """The first DeBERTa was trained with one [SEP] between two texts. transformers writes two."""
+    start, end = tokenizer.cls_token, tokenizer.sep_token
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single=f"{start}:0 $A:0 {end}:0",
+        pair=f"{start}:0 $A:0 {end}:0 $B:1 {end}:1",
+        special_tokens=[(start, tokenizer.cls_token_id), (end, tokenizer.sep_token_id)],
+    )
 
 
 def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
@@ -77,12 +103,15 @@ def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
         dtype=hardware.pick_dtype(spec.dtype, device),
         device_map="balanced" if spread else device,
         output_loading_info=True,
+        **_OWN_KERNELS,
     )
     if report["missing_keys"]:  # transformers fills them with random numbers
         raise UserError(
             f"{spec.source} has no weights for {min(report['missing_keys'])}, so it is not a "
             f"trained {type(model).__name__}. Name another model in that place of the study."
         )
+    if any(weight.device.type != device.type for weight in model.parameters()):
+        raise _too_large(spec)  # what the cards do not hold, transformers leaves on the processor
     pack_linear_layers(model)
     return model.eval()
 
@@ -94,7 +123,9 @@ class Embedder:
         from sentence_transformers import SentenceTransformer  # slow to import
 
         device = str(hardware.pick_device(spec.device))
-        self.model = _from_pretrained(SentenceTransformer, spec, revision, device=device).float()
+        self.model = _from_pretrained(
+            SentenceTransformer, spec, revision, device=device, model_kwargs=dict(_OWN_KERNELS)
+        ).float()
         self.texts_embedded = 0
 
     def __call__(self, texts: list[str]) -> Floats:
