@@ -6,7 +6,7 @@ STUDIES := small scale tutorial-small supervised
 TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweeps judge_claims \
 	compare_published evaluate_claims evaluate_transfer render_tables render_figure render_paper
 
-.PHONY: demo install tagger test test-cluster lint tables verify bench
+.PHONY: demo install tagger test rehearse test-cluster lint tables verify bench
 
 demo: install
 	$(SNAKEMAKE) --configfile config/demo.yaml --quiet rules host
@@ -31,7 +31,11 @@ tagger: install
 test: install
 	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
 
-# The literal cluster command with conda environments built from envs/. docs/cluster.md says what it needs.
+# The paper's and the tutorial's own configs, on tiny models from a stand-in Hub.
+rehearse: tagger
+	$(BIN)/pytest -m rehearsal
+
+# The README's cluster lines, with conda and SLURM. docs/cluster.md says what it needs.
 test-cluster: install
 	CI=true $(BIN)/pytest -m conda
 

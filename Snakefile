@@ -9,6 +9,9 @@ if not workflow.overwrite_configfiles:
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/resources.smk"
+include: "workflow/rules/hooks.smk"
+include: "workflow/rules/doctor.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/generation.smk"
 include: "workflow/rules/inspection.smk"
@@ -43,8 +46,11 @@ rule download:
 
 
 onstart:
-    require_an_environment()
-    print_estimate()
+    start_run()
+
+
+onerror:
+    print_failure()
 
 
 onsuccess:

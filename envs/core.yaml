@@ -55,6 +55,7 @@ dependencies:
       - six==1.17.0
       - sniffio==1.3.1
       - tabulate==0.10.0
+      - tokenizers==0.23.3
       - tqdm==4.70.2
       - truststore==0.10.5
       - typing-extensions==4.16.0

@@ -2,13 +2,16 @@
 __use_yte__: true
 __definitions__:
   - import os, shutil
-
-# YOUR SITE. Fill in the second argument, or export the variable. Empty leaves it to SLURM.
-__variables__:
-  partition: ?os.environ.get("SECONDGUESS_PARTITION", "")
-  account: ?os.environ.get("SECONDGUESS_ACCOUNT", "")
-  gpu_type: ?os.environ.get("SECONDGUESS_GPU_TYPE", "")
-  cpus: ?int(os.environ.get("SECONDGUESS_CPUS", "4"))
+  # YOUR SITE. Fill in the second argument, or export the variable. Empty leaves it to SLURM.
+  - os.environ.setdefault("SECONDGUESS_PARTITION", "")
+  - os.environ.setdefault("SECONDGUESS_ACCOUNT", "")
+  - os.environ.setdefault("SECONDGUESS_GPU_TYPE", "")
+  - os.environ.setdefault("SECONDGUESS_GRES", "")
+  - os.environ.setdefault("SECONDGUESS_CONSTRAINT", "")
+  - os.environ.setdefault("SECONDGUESS_QOS", "")
+  - os.environ.setdefault("SECONDGUESS_CPUS", "4")
+  # Only the rules that run a model are submitted. This has them make requests for the site above.
+  - os.environ["SECONDGUESS_PROFILE"] = "slurm"
 
 executor: slurm
 jobs: 20
@@ -16,6 +19,7 @@ jobs: 20
 ?if shutil.which("conda"):
   software-deployment-method: conda
 retries: 2  # each doubles a job's memory and time
+keep-going: true
 rerun-incomplete: true
 latency-wait: 60
 # With sacct, the plugin never notices a cancelled job and waits forever. squeue needs a MinJobAge
@@ -23,16 +27,3 @@ latency-wait: 60
 slurm-status-command: squeue
 # Small rules run on the login node, this many at a time.
 local-cores: 4
-
-# Only the rules that run a model are submitted. They work out their own GPUs, memory and time.
-set-resources:
-  ?for rule in "sample_answers inspect_answers embed_answers compare_answers label_semantic judge_answers consult_model train_detectors".split():
-    ?rule:
-      # Not `threads`, which `--cores all` caps at the login node's core count.
-      cpus_per_task: ?cpus
-      ?if partition:
-        slurm_partition: ?repr(partition)
-      ?if account:
-        slurm_account: ?repr(account)
-      ?if gpu_type:
-        gpu_model: ?repr(gpu_type)

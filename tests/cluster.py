@@ -1,10 +1,11 @@
-"""A real one-machine SLURM with two stand-in GPUs, in a network namespace that has only loopback.
+"""A real one-machine SLURM with stand-in GPUs, in a network namespace that has only loopback.
 
 It needs root and Debian's slurmctld, slurmd, slurm-client, munge and iproute2, and touches
 nothing under /etc.
 """
 
 import os
+import re
 import shutil
 import socket
 import stat
@@ -28,16 +29,18 @@ def wait_for(condition, seconds=120):
 class Cluster:
     def __init__(self, folder):
         self.folder = folder
-        self.namespace = f"secondguess-{os.getpid()}"
+        self.namespace = f"secondguess-{folder.name}"
         self.prefix = ["ip", "netns", "exec", self.namespace]
-        self.env = {
-            "SLURM_CONF": str(folder / "slurm.conf"),
-            "PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}",
-        }
+        self.env = {"PATH": f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
     def call(self, *command):
         options = {"env": os.environ | self.env, "capture_output": True, "text": True}
-        return subprocess.run([*self.prefix, *command], check=False, **options).stdout
+        return subprocess.run(command, check=False, **options).stdout
+
+    def jobs(self):
+        lines = self.call("scontrol", "show", "job", "--oneliner").splitlines()
+        found = [dict(re.findall(r"(\S+?)=(\S*)", line)) for line in lines if "JobId" in line]
+        return sorted(found, key=lambda job: int(job["JobId"]))
 
     def configure(self):
         folder, host = self.folder, socket.gethostname().partition(".")[0]
@@ -60,25 +63,33 @@ class Cluster:
             "KillWait": 2,
             "GresTypes": "gpu",
             "NodeName": f"node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=64000 "
-            "Gres=gpu:a100:2",
+            "Gres=gpu:a100:2,gpu:a100-80gb:2 Features=fast",
         }
         lines = [f"{key}={value}" for key, value in settings.items()]
-        lines += ["PartitionName=plain Nodes=node Default=YES", "PartitionName=cards Nodes=node"]
+        lines += [
+            "PartitionName=plain Nodes=node Default=YES",
+            "PartitionName=cards Nodes=node",
+            "PartitionName=short Nodes=node MaxTime=5",
+        ]
         (folder / "slurm.conf").write_text("\n".join(lines) + "\n")
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # or slurmd stops at once
         (folder / "gres.conf").write_text(
             f"Name=gpu Type=a100 File={folder}/card[0-1] Flags=nvidia_gpu_env\n"
+            f"Name=gpu Type=a100-80gb File={folder}/card[2-3] Flags=nvidia_gpu_env\n"
         )
-        for card, minor in enumerate((3, 5)):  # the null and zero devices
+        for card, minor in enumerate((3, 5, 7, 9)):  # the null, zero, full and urandom devices
             os.mknod(folder / f"card{card}", stat.S_IFCHR | 0o666, os.makedev(1, minor))
         for name in ("state", "spool", "bin"):
             (folder / name).mkdir()
-        # Snakemake's job step drops SLURM_CONF before it calls srun.
-        srun = folder / "bin/srun"
-        srun.write_text(
-            f'#!/bin/sh\nexport SLURM_CONF={folder}/slurm.conf\nexec {shutil.which("srun")} "$@"\n'
-        )
-        srun.chmod(0o755)
+        # The login node has a network and the compute node none, so only SLURM's own commands
+        # enter the namespace. Each names the configuration, which Snakemake's job step drops.
+        for name in ("sacct", "sbatch", "scancel", "scontrol", "sinfo", "squeue", "srun"):
+            inside = "" if name == "srun" else f"{shutil.which('ip')} netns exec {self.namespace} "
+            (folder / "bin" / name).write_text(
+                f"#!/bin/sh\nexport SLURM_CONF={folder}/slurm.conf\n"
+                f'exec {inside}{shutil.which(name)} "$@"\n'
+            )
+            (folder / "bin" / name).chmod(0o755)
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
 
@@ -92,14 +103,14 @@ def running_cluster():
         cluster.configure()
         subprocess.run(["ip", "netns", "add", cluster.namespace], check=True)
         stack.callback(subprocess.run, ["ip", "netns", "delete", cluster.namespace])
-        cluster.call("ip", "link", "set", "lo", "up")
-        cluster.call("ip", "address", "add", "127.0.0.2/8", "dev", "lo")  # for getaddrinfo
+        cluster.call(*cluster.prefix, "ip", "link", "set", "lo", "up")
+        # For getaddrinfo.
+        cluster.call(*cluster.prefix, "ip", "address", "add", "127.0.0.2/8", "dev", "lo")
 
         def daemon(*command):
             log = stack.enter_context((folder / f"{command[0]}.out").open("w"))
-            process = subprocess.Popen(
-                [*cluster.prefix, *command], env=os.environ | cluster.env, stdout=log, stderr=log
-            )
+            env = os.environ | {"SLURM_CONF": str(folder / "slurm.conf")}
+            process = subprocess.Popen([*cluster.prefix, *command], env=env, stdout=log, stderr=log)
             stack.callback(process.wait, 30)
             stack.callback(process.terminate)
 

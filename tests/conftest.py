@@ -11,8 +11,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+from cluster import PROGRAMS, running_cluster
 
 ROOT = Path(__file__).parents[1]
+BARE_PATH = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}  # without conda, jobs run in this environment
+PRETEND_GPUS = {"PYTHONPATH": str(ROOT / "tests/in_jobs")}
 QUESTIONS = [
     {"id": f"q{i}", "question": f"w{i} w{i + 9} " + "w3 " * (i % 4), "answer": f"w{i + 1}"}
     for i in range(12)
@@ -58,6 +61,29 @@ def tiny_models(tmp_path_factory):
         model.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
     return {name: str(folder / name) for name in models}
+
+
+@pytest.fixture(scope="session")
+def repositories(tmp_path_factory):
+    """What a stand-in Hub serves."""
+    from hub_datasets import write_datasets
+    from hub_models import write_models
+
+    folder = tmp_path_factory.mktemp("hub")
+    write_models(folder / "models")
+    write_datasets(folder / "datasets")
+    return folder
+
+
+def _cluster():
+    need(*PROGRAMS, root=True)
+    with running_cluster() as running:
+        running.env["PATH"] = f"{running.folder / 'bin'}{os.pathsep}{BARE_PATH['PATH']}"
+        yield running
+
+
+cluster = pytest.fixture(_cluster, name="cluster")
+shared_cluster = pytest.fixture(_cluster, scope="module", name="shared_cluster")
 
 
 class Checkout:

@@ -1,14 +1,17 @@
 """Run a signal's stage in this process, as its rule does."""
 
+from functools import partial
+
 import numpy as np
 from conftest import need_tagger
 
-from secondguess.inspection.stage import inspection_shard
+from secondguess.inspection.stage import OwnSignals
 from secondguess.jobspec import ModelSpec, SignalSpec
 from secondguess.models import hub
 from secondguess.records import SIGNALS, widened
 from secondguess.semantics.keywords import keyword_shard
-from secondguess.semantics.stage import signal_shard
+from secondguess.semantics.stage import HelperSignals
+from secondguess.shards import fill_signal
 
 
 def compute_signal(path, generations, signal, generator, helper_of, **settings):
@@ -19,9 +22,8 @@ def compute_signal(path, generations, signal, generator, helper_of, **settings):
     helper: ModelSpec = generator if role == "generator" else helper_of(role)
     spec = SignalSpec(signal=signal, helper=helper, generator=generator, samples=4, **settings)
     revisions = [hub.download(model)["revision"] for model in (helper, generator)]
-    if role == "generator":
-        return inspection_shard(path, generations, spec, revisions[0])
-    return signal_shard(path, generations, spec, *revisions)
+    compute = OwnSignals(revisions[0]) if role == "generator" else HelperSignals(*revisions)
+    return fill_signal(path, generations, revisions[0], partial(compute, spec))
 
 
 def assert_close(found, expected, place=""):

@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from conftest import SCORES
+from conftest import PRETEND_GPUS, SCORES
 
+from secondguess import gpus
 from secondguess import job as job_module
-from secondguess.job import claim_cards, job, visible_cards
+from secondguess.gpus import claim_cards, visible_cards
+from secondguess.job import job
 from secondguess.models.hardware import pick_dtype
 
 
@@ -22,8 +24,8 @@ def test_jobs_never_share_a_card(monkeypatch, tmp_path):
     def no_waiting(_):
         raise TimeoutError
 
-    monkeypatch.setattr(job_module.tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(job_module.time, "sleep", no_waiting)
+    monkeypatch.setattr(gpus.tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(gpus.time, "sleep", no_waiting)
     cards = ["2", "5", "7"]
     with claim_cards(cards, 1) as first, claim_cards(cards, 2) as second:
         assert (first, second) == (["2"], ["5", "7"])
@@ -37,13 +39,13 @@ def test_a_cluster_job_keeps_slurms_card_and_cores_and_is_offline(monkeypatch, t
     environment = {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_CPUS_PER_TASK": "8"}
     monkeypatch.setattr(job_module.os, "environ", environment)
     monkeypatch.setattr(job_module, "_start_logging", lambda path: None)
-    with job(SimpleNamespace(log=["x"], threads=2, resources={"gpu": 1, "cpus_per_task": 8})):
+    with job(SimpleNamespace(log=["x"], threads=2, resources={"held_gpus": 1, "cpus_per_task": 8})):
         assert (environment["CUDA_VISIBLE_DEVICES"], environment["OMP_NUM_THREADS"]) == ("0,1", "8")
-        assert environment["HF_HUB_OFFLINE"] == "1"
+        assert environment["HF_HUB_OFFLINE"] == environment["TORCH_DISABLE_NATIVE_JIT"] == "1"
 
 
 def test_parallel_local_jobs_get_a_card_each(checkout):
-    output = checkout.run(SCORES, env={"CUDA_VISIBLE_DEVICES": "61,62"})
+    output = checkout.run(SCORES, env={"CUDA_VISIBLE_DEVICES": "61,62"} | PRETEND_GPUS)
     logs = (checkout.folder / "results/work/logs/generation").rglob("*.log")
     cards = [re.search(r"Running on GPU (.*)\.", log.read_text())[1] for log in logs]
     assert re.search(r"Provided resources: mem_mb=.*\d+.*gpu=\D*2\b", output)

@@ -4,6 +4,7 @@ import json
 
 import httpx2
 import pytest
+import torch
 from huggingface_hub import errors
 from transformers import AutoModelForSequenceClassification
 
@@ -71,3 +72,11 @@ def test_debertas_pairs_have_one_separator_between_their_texts(tmp_path):
     pair = tokenizer("a", "b")
     assert (pair["input_ids"], pair["token_type_ids"]) == ([1, 4, 2, 5, 2], [0, 0, 0, 1, 1])
     assert tokenizer("a")["input_ids"] == [1, 4, 2]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_a_pickles_parameters_are_counted_by_its_dtype(tmp_path, dtype):
+    (tmp_path / "config.json").write_text("{}")
+    torch.save({"weight": torch.zeros(10**6, dtype=dtype)}, tmp_path / "pytorch_model.bin")
+    record = hub.download(ModelSpec(source=str(tmp_path), fingerprint="x"))
+    assert record["parameters"] == pytest.approx(10**6, rel=0.01)

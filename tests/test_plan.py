@@ -5,8 +5,6 @@ import yaml
 from conftest import ROOT
 
 from secondguess.errors import UserError
-from secondguess.jobspec import ModelSpec
-from secondguess.planning import resources
 from secondguess.planning.fingerprints import folder_fingerprint
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts
@@ -181,14 +179,3 @@ def test_a_folder_is_known_by_its_content(tmp_path):
     assert folder_fingerprint(tmp_path) == before
     weights.write_bytes(bytes(2**24) + b"\1" * 2**17 + bytes(2**24 - 2**17))
     assert folder_fingerprint(tmp_path) != before
-
-
-def test_memory_and_time_follow_the_model_and_the_shard_and_grow_on_retry(tmp_path):
-    small, large, model = tmp_path / "small", tmp_path / "large", ModelSpec(source="x")
-    small.write_text('{"parameters": 100000000}')
-    large.write_text('{"parameters": 14000000000}')
-    assert resources.memory_mb(large, model, 250, 1) > 56_000  # float32 weights
-    for estimate, amount in ((resources.memory_mb, 250), (resources.minutes, 10**6)):
-        base = estimate(large, model, amount, 1)
-        assert estimate(small, model, amount, 1) < base < estimate(large, model, 2 * amount, 1)
-        assert estimate(large, model, amount, 3) == 4 * base

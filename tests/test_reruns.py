@@ -163,3 +163,24 @@ def test_after_kill_9_finished_shards_stay_and_the_result_is_the_same(checkout, 
     checkout.run(SCORES, "--rerun-incomplete")
     assert finished.stat().st_mtime_ns == kept
     assert_same_scores(checkout.frame("scores.parquet"), uninterrupted.frame("scores.parquet"))
+
+
+def test_one_job_computes_a_models_signals_and_keeps_those_that_exist(scored):
+    def signals():
+        return {shard: shard.stat().st_mtime_ns for shard in scored.shards("signals")}
+
+    assert scored.planned(SCORES, detectors=["se", "ccp"])["compare_answers"] == 1
+    scored.run(SCORES, detectors=["se", "ccp"])
+    before, scores = signals(), scored.frame("scores.parquet")
+    assert len(before) == 4
+    assert "compare_answers" not in scored.planned(SCORES, detectors=["ccp"])
+
+    lost = min(before)
+    lost.unlink()
+    del before[lost]
+    scored.run(SCORES, detectors=["se", "ccp", "degmat"])
+    assert before.items() < signals().items()
+    assert len(signals()) == 6
+    lost.unlink()
+    scored.run(SCORES, "--forcerun", "score_detector", detectors=["se", "ccp"])
+    assert_same_scores(scored.frame("scores.parquet"), scores)

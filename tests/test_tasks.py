@@ -145,7 +145,8 @@ def test_adding_every_detector_keeps_the_answers_and_only_some_need_the_inspecti
 
 def test_a_limit_stops_a_detectors_signals_inside_a_shard():
     plan = Plan(STUDY | {"detectors": ["msp", {"name": "se", "limit": 260}]})
-    assert [(a.split("/")[-1], b.split("/")[-1]) for a, b in plan.answers_of.items()] == [
+    shards = [shard for _, shard in plan.signal_jobs.values()]
+    assert [(s.path.split("/")[-1], s.answers.split("/")[-1]) for s in shards] == [
         ("0-250.parquet", "0-250.parquet"),
         ("250-260.parquet", "250-300.parquet"),
     ]

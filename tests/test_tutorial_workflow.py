@@ -1,21 +1,13 @@
 """A finished study of two tasks gets every detector and labeller, with real models."""
 
-import contextlib
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 from conftest import Checkout, need, need_tagger
 
 from secondguess.detectors.catalog import EVERY
 from secondguess.evaluation import prr
-from secondguess.inspection.stage import inspection_shard
-from secondguess.models.hub import download
-from secondguess.planning.plan import Plan
-from secondguess.records import SIGNALS
-from secondguess.semantics.stage import signal_shard
-from secondguess.shards import read_first
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITIES = ["Oslo", "Lima", "Cairo", "Quito", "Perth", "Delhi", "Porto", "Kyoto", "Lagos", "Turin"]
@@ -24,25 +16,6 @@ WORDS = {
     **{"Fluss": "river", "Apfel": "apple", "Berg": "mountain", "Zug": "train", "Ball": "ball"},
 }
 THREADS = ["--set-threads", *(f"{n}_answers=1" for n in ("sample", "compare", "inspect", "judge"))]
-
-
-def compute_most_signals(checkout):
-    """Here, where torch is imported once. Their jobs then take the rows over."""
-    with contextlib.chdir(checkout.folder):
-        plan = Plan(checkout.study)
-        revisions = {spec.source: download(spec)["revision"] for spec in plan.downloads.values()}
-        for shard, answers in plan.answers_of.items():
-            spec, early = plan.signals[Path(shard).parts[-3]], Path(shard).with_stem("early")
-            left_to_job = spec.wording.task != "qa" and spec.signal in {"inspection", "relevance"}
-            generations = read_first(answers, spec.samples, Path(shard).stem)
-            if left_to_job or spec.signal == "keywords":
-                continue
-            if SIGNALS[spec.signal][1] == "generator":
-                inspection_shard(early, generations, spec, revisions[MODEL])
-            else:
-                signal_shard(
-                    early, generations, spec, revisions[spec.helper.source], revisions[MODEL]
-                )
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +47,6 @@ def finished(tmp_path_factory, tiny_models):
         *("contains", "exact", "chrf", {"name": "judge", "model": MODEL}),
         {"name": "nli", "model": "cross-encoder/nli-deberta-v3-small"},
     ]
-    compute_most_signals(checkout)
     checkout.output = checkout.run(*THREADS)
     return checkout
 

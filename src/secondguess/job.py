@@ -12,6 +12,8 @@ from typing import Any
 from secondguess.errors import UserError
 from secondguess.gpus import HELD_GPUS, claim_cards, visible_cards
 
+ERROR_MARK = "\nError: "  # in a log, before the message of a job that stopped itself
+
 log = logging.getLogger("secondguess")
 
 
@@ -55,7 +57,7 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
         try:
             yield
         except UserError as error:
-            log.error("\nError: %s\n", error)
+            log.error("%s%s\n", ERROR_MARK, error)
             sys.exit(1)
         except Exception:
             log.exception("The job failed unexpectedly. Finished work is kept.")

@@ -100,6 +100,14 @@ class PromptCheck(Spec):
     passed: str  # a file that says so, which spares later jobs the check
 
 
+class ModelCheck(Spec):
+    """A model that `secondguess doctor` examines."""
+
+    model: ModelSpec
+    role: str
+    parameters: float
+
+
 class SignalSpec(Spec):
     signal: str
     helper: ModelSpec
@@ -110,6 +118,21 @@ class SignalSpec(Spec):
     wording: Wording = QA
     parts: list[str] = []  # of `Features`
     language: str = "en"  # for cutting sentences
+
+
+class SignalShard(Spec):
+    """One signal, for the first `count` questions of a shard of answers."""
+
+    spec: SignalSpec
+    path: str
+    answers: str
+    claims: str  # empty unless the signal reads claims
+    count: int
+    timing: str  # where the seconds that it took are noted
+
+
+class SignalBatch(Spec):
+    shards: list[SignalShard]
 
 
 class SplitSpec(Spec):

@@ -31,7 +31,8 @@ def fill_shard(
     compute: Callable[[list[int]], tuple[Sequence[object], Origin]],
 ) -> None:
     """Write a row per basis, calling `compute` with the indices of those that no shard holds."""
-    rows = _finished_rows(Path(path).parents[1], set(bases), revision)
+    folder = Path(path).parents[1]
+    rows = _finished_rows(folder, set(bases), revision)
     missing = [index for index, basis in enumerate(bases) if basis not in rows]
     log.info("%d of %d questions are already done.", len(bases) - len(missing), len(bases))
     if missing:
@@ -39,7 +40,23 @@ def fill_shard(
         for index, record in zip(missing, records, strict=True):
             extra = {"basis": bases[index], "origin": store.encode(origin)}
             rows[bases[index]] = store.encode(record) | extra
+    if not any(folder.glob("*/*.parquet")):
+        write_verdict(folder, is_wrong=False)
     store.write_table(path, pa.Table.from_pylist([rows[basis] for basis in bases]))
+
+
+def _verdict_file(place: File) -> Path:
+    return Path(f"{place}.verdict.json")
+
+
+def write_verdict(place: File, is_wrong: bool) -> None:
+    """Note whether the work in a folder or file has a fault that has since been fixed."""
+    store.write_json(_verdict_file(place), {"wrong": is_wrong})
+
+
+def read_verdict(place: File) -> bool | None:
+    file = _verdict_file(place)
+    return bool(store.read_json(file)["wrong"]) if file.exists() else None
 
 
 def _finished_rows(folder: Path, wanted: set[str], revision: str) -> dict[str, dict[str, Any]]:
@@ -92,21 +109,24 @@ def with_claims(generations: Sequence[Generation], path: File) -> list[Generatio
     return [replace(generation, claims=claims.matched) for generation, claims in pairs]
 
 
-def read_first(path: File, samples: int, rows: str, claims: File = "") -> list[Generation]:
-    """As many as a signal's `rows` holds: a detector's `limit` may end inside a shard."""
-    start, stop = map(int, rows.split("-"))
-    found = list(islice(read_generations([path], samples), stop - start))
+def read_first(path: File, samples: int, count: int, claims: File = "") -> list[Generation]:
+    """Read the first `count` generations: a detector's `limit` may end inside a shard."""
+    found = list(islice(read_generations([path], samples), count))
     return with_claims(found, claims) if claims else found
 
 
+def holds_signal(path: File, generations: Sequence[Generation]) -> bool:
+    """Tell whether a signal's shard was computed from these very answers."""
+    return store.read_column([path], "basis") == [*map(signal_basis, generations)]
+
+
 def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:
-    rows = store.read_table(path).to_pylist()
-    if [row["basis"] for row in rows] != [signal_basis(found) for found in generations]:
+    if not holds_signal(path, generations):
         raise UserError(
             f"{path} was computed from answers that have since been sampled anew. Delete that file "
             "and run the same command again."
         )
-    return [store.decode(kind, row) for row in rows]
+    return [*store.read_records(kind, [path])]
 
 
 def read_origins(paths: Iterable[File]) -> list[Origin]:

@@ -17,8 +17,7 @@ rule consult_model:
         MODEL_ENV
     threads: model_threads
     resources:
-        # Ten requests for each answer, each with a passage.
-        **model_resources(lambda w: consulted(w).model, questions_in_shard, lambda w: 5000),
+        **model_resources(REPLY_SHARD),
     script:
         "../scripts/consult_model.py"
 

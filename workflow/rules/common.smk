@@ -2,20 +2,19 @@ import gc
 import os
 import re
 import sys
+from contextlib import contextmanager
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
-import psutil
 from snakemake import benchmark as polling
 
 # A checkout needs no installation. Scripts inherit this path, after their environment's own.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from secondguess.errors import UserError
-from secondguess.gpus import visible_cards
-from secondguess.keys import digest, key
-from secondguess.planning import estimate, resources as needs
+from secondguess.jobspec import SignalBatch
+from secondguess.keys import digest
+from secondguess.planning.batches import awaited_receipts
 from secondguess.planning.fingerprints import code_of
 from secondguess.planning.outlining import outline_of
 from secondguess.planning.parts import Parts, files_of
@@ -27,14 +26,21 @@ from secondguess.records import SIGNALS
 # A large study's questions and jobs are lasting objects, which the collector would keep scanning.
 gc.set_threshold(200_000)
 
-try:
+
+@contextmanager
+def stopping_on_error():
+    """Snakemake would wrap any exception, SystemExit too, in a traceback."""
+    try:
+        yield
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+with stopping_on_error():
     for file in workflow.configfiles:
         check_study_file(Path(file))
     plan = Plan(config)
-except UserError as error:
-    # Snakemake would wrap any exception, SystemExit too, in a traceback.
-    print(f"Error: {error}", file=sys.stderr, flush=True)
-    os._exit(1)
 
 study = plan.study
 parts = Parts(plan)
@@ -46,14 +52,13 @@ BENCHMARKS = f"{WORK}/benchmarks"
 PUBLISHED = f"{workflow.basedir}/config/published"
 CORE_ENV = f"{workflow.basedir}/envs/core.yaml"
 TAGGER_ENV = f"{workflow.basedir}/envs/tagger.yaml"
+GENERATION_SHARD = f"{WORK}/generation/{{generation}}/{{selection}}/{{rows}}.parquet"
+QUALITY = f"{WORK}/quality/{{run}}/{{labeller}}.parquet"
+RECEIPT = f"{WORK}/batches/{{role}}/{{batch}}.json"
 SIGNAL_SHARD = f"{WORK}/signals/{{signal}}/{{selection}}/{{rows}}.parquet"
 CLAIM_SHARD = f"{WORK}/claims/{{split}}/{{selection}}/{{rows}}.parquet"
 REPLY_SHARD = f"{WORK}/replies/{{consultation}}/{{selection}}/{{rows}}.parquet"
 MODEL_ENV = f"{workflow.basedir}/envs/model.yaml"
-# A cluster executor needs `jobs`, which Snakemake calls nodes.
-ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
-CARDS = len(visible_cards()) if ONE_MACHINE else 0
-MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
 
 # Reading a model job's memory map twice a second would take a tenth of a core.
 polling.BENCHMARK_INTERVAL_SHORT = 4
@@ -62,20 +67,10 @@ polling.BENCHMARK_INTERVAL_SHORT = 4
 wildcard_constraints:
     **dict.fromkeys(
         ["model", "dataset", "selection", "generation", "signal", "run", "scoring"]
-        + ["split", "consultation", "training"],
+        + ["split", "consultation", "training", "batch"],
         r"[\w.-]+",
     ),
     rows=r"\d+-\d+",
-
-
-# On one machine, the scheduler hands out its memory and its cards, unless --resources does.
-if ONE_MACHINE:
-    for name, amount in {"mem_mb": MEMORY_MB, "gpu": CARDS}.items():
-        if amount and name not in workflow.global_resources:
-            workflow.register_resource(name, amount)
-# One job at a time calls an endpoint, so that its `concurrency` holds.
-if any(model.endpoint for model in plan.downloads.values()):
-    workflow.register_resource("endpoint", 1)
 
 
 def verbatim(value):
@@ -85,7 +80,11 @@ def verbatim(value):
 
 OUTLINE = verbatim(outline.model_dump_json())
 HUB_DATASETS = {spec.download: spec for spec in plan.selections.values() if not spec.path}
-PROMPT_CHECKS = [check.model_dump_json() for check in plan.prompt_checks]
+PROMPT_CHECKS = {}  # by model, so that one's fault stops no other
+for check in plan.prompt_checks:
+    PROMPT_CHECKS.setdefault(check.record, []).append(check.model_dump_json())
+# A submitted job has its inputs already, and must not touch other jobs' receipts.
+RECEIPTS = awaited_receipts(plan.batches.values()) if workflow.is_main_process else {}
 
 
 def untracked(value):
@@ -102,52 +101,44 @@ def keyed(specs, wildcard):
     return lambda wildcards, threads: specs[wildcards[wildcard]].model_dump_json()
 
 
-def model_threads(wildcards):
-    """An equal share of the cores for each card. On a processor, more than 8 gain little."""
-    return max(1, min(8, (workflow.cores or 1) // max(CARDS, 1)))
+def work_files(value):
+    """The inputs of a rule that reads the work files named in `value`."""
+    return [*dict.fromkeys(RECEIPTS.get(file, file) for file in files_of(value))]
 
 
-def model_resources(model_of, questions_of, tokens_per_question):
-    """The resources of a rule that runs a model. Its input `model` is the download's record."""
-
-    def gpu(wildcards):
-        model = model_of(wildcards)
-        if model.device == "cpu":
-            return None
-        return (min(model.gpus, CARDS) or None) if ONE_MACHINE else model.gpus
-
-    def mem_mb(wildcards, input, attempt):
-        questions = questions_of(wildcards)
-        return needs.memory_mb(input.model, model_of(wildcards), questions, attempt)
-
-    def runtime(wildcards, input, attempt):
-        tokens = questions_of(wildcards) * tokens_per_question(wildcards)
-        return needs.minutes(input.model, model_of(wildcards), tokens, attempt)
-
-    return {"gpu": gpu, "held_gpus": gpu, "mem_mb": mem_mb, "runtime": runtime}
+def batch_of(wildcards):
+    return plan.batches[RECEIPT.format(**wildcards)]
 
 
-def questions_in_shard(wildcards):
-    start, stop = map(int, wildcards.rows.split("-"))
-    return stop - start
+def batch_inputs(wildcards):
+    batch = batch_of(wildcards)
+    files = {
+        "shards": batch.answers,
+        "claims": batch.claims,
+        "model": plan.record_of(batch.model),
+        "generator": plan.record_of(batch.shards[0].spec.generator),
+    }
+    return {name: ancient(paths) for name, paths in files.items()}
 
 
-def tokens_in_prompt(generation):
-    """A question is short. A passage or an article may not be."""
-    wording = generation.wording
-    return 2000 if wording.has_context or wording.task == "summarisation" else 100
+def batch_spec(wildcards, threads):
+    """Untracked, as `keyed` is."""
+    return SignalBatch(shards=batch_of(wildcards).shards).model_dump_json()
 
 
-def tokens_in_tree(generation):
-    """A prompt, and every answer at a quarter of the length limit."""
-    sampling = generation.sampling
-    answers = (sampling.samples + 1) * max(8, sampling.max_new_tokens // 4)
-    return tokens_in_prompt(generation) + answers
+def tagged_shard(wildcards):
+    return plan.signal_jobs[SIGNAL_SHARD.format(**wildcards)][1]
 
 
-def generation_of(wildcards):
-    """The spec of the answers that a signal's job reads."""
-    return plan.generations[Path(generation_shard(wildcards)).parts[-3]]
+def prompt_checks(wildcards, threads):
+    return PROMPT_CHECKS[plan.record_of(plan.generations[wildcards.generation].model)]
+
+
+def role_to_check(wildcards, threads):
+    """A model is checked before its download or its wait in a queue, if it has either ahead."""
+    model = plan.downloads[wildcards.model]
+    is_at_hand = model.kind != "local" or (model.fingerprint and ONE_MACHINE)
+    return "" if is_at_hand else plan.role_of(model)
 
 
 def downloaded_questions(wildcards):
@@ -159,14 +150,6 @@ def generations_by(*kinds):
     """A pattern for the keys of the generations whose answers come from these kinds of model."""
     names = [name for name, spec in plan.generations.items() if spec.model.kind in kinds]
     return "|".join(map(re.escape, names)) or "(?!)"
-
-
-def generation_shard(wildcards):
-    return ancient(plan.answers_of[SIGNAL_SHARD.format(**wildcards)])
-
-
-def claims_shard(wildcards):
-    return ancient(plan.claims_of.get(SIGNAL_SHARD.format(**wildcards), []))
 
 
 def claim_inputs(pattern):
@@ -189,12 +172,6 @@ def consultations_by(kind):
     return "|".join(map(re.escape, names)) or "(?!)"
 
 
-def signals_by(*roles):
-    """A pattern for the keys of the signals that these kinds of model compute."""
-    names = [name for name, (_, role) in SIGNALS.items() if role in roles]
-    return rf"(?:{'|'.join(key(name).rpartition('_')[0] for name in names)})_[0-9a-f]+"
-
-
 def by_generator(shard):
     return SIGNALS[plan.signals[Path(shard).parts[-3]].signal][1] == "generator"
 
@@ -211,29 +188,3 @@ def answer_files(*names):
 
 def claim_files(*names):
     return result_files(*names) if plan.claims.runs else {}
-
-
-def require_an_environment():
-    if not workflow.deployment_settings.deployment_method and not find_spec("pyarrow"):
-        raise WorkflowError(
-            "The jobs have no environment to run in. Either put `conda` on the PATH and use "
-            "`--profile slurm` or `--sdm conda`, or run `make install` and use .venv/bin/snakemake."
-        )
-
-
-def print_estimate():
-    due = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
-    found = estimate.estimate(plan, due.__contains__, bool(CARDS) or not ONE_MACHINE)
-    if found.jobs:
-        print(estimate.described(found, workflow.cores or 1), file=sys.stderr, flush=True)
-
-
-def print_summary():
-    table = Path(FIGURES, f"{outline.main_table}.txt")
-    if table.exists():
-        print(f"\n{table.read_text(encoding='utf-8')}")
-        # A clone has the committed studies' tables, but not their pages.
-        if Path(RESULTS, "report.html").exists():
-            print(f"Report:             {RESULTS}/report.html")
-        print(f"Numbers:            {RESULTS}/")
-        print(f"Tables and figures: {FIGURES}/", flush=True)

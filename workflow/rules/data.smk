@@ -21,12 +21,13 @@ rule download_model:
         record=f"{WORK}/models/{{model}}.json",
     params:
         spec=keyed(plan.downloads, "model"),
+        role=role_to_check,
     log:
         f"{LOGS}/models/{{model}}.log",
     benchmark:
         f"{BENCHMARKS}/models/{{model}}.tsv"
     conda:
-        CORE_ENV
+        lambda w: MODEL_ENV if plan.downloads[w.model].kind == "local" else CORE_ENV
     localrule: True
     priority: 100
     script:

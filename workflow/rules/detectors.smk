@@ -1,7 +1,7 @@
 rule score_detector:
     """Every detector of the study, for one model and dataset."""
     input:
-        lambda w: files_of(plan.scorings[w.scoring].model_dump()),
+        lambda w: work_files(plan.scorings[w.scoring].model_dump()),
     output:
         scores=f"{WORK}/scores/{{scoring}}.parquet",
     params:

@@ -3,10 +3,10 @@ rule sample_answers:
         questions=ancient(rules.slice_questions.output.questions),
         model=lambda w: ancient(plan.record_of(plan.generations[w.generation].model)),
     output:
-        shard=f"{WORK}/generation/{{generation}}/{{selection}}/{{rows}}.parquet",
+        shard=GENERATION_SHARD,
     params:
         spec=keyed(plan.generations, "generation"),
-        checks=untracked(PROMPT_CHECKS),
+        checks=prompt_checks,
     wildcard_constraints:
         generation=generations_by("local"),
     log:
@@ -17,11 +17,7 @@ rule sample_answers:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(
-            lambda w: plan.generations[w.generation].model,
-            questions_in_shard,
-            lambda w: tokens_in_tree(plan.generations[w.generation]),
-        ),
+        **model_resources(GENERATION_SHARD),
     script:
         "../scripts/sample_answers.py"
 
@@ -32,7 +28,7 @@ rule request_answers:
         questions=ancient(rules.slice_questions.output.questions),
         model=lambda w: ancient(plan.record_of(plan.generations[w.generation].model)),
     output:
-        shard=f"{WORK}/generation/{{generation}}/{{selection}}/{{rows}}.parquet",
+        shard=GENERATION_SHARD,
     params:
         spec=keyed(plan.generations, "generation"),
         checks=untracked([]),

@@ -1,27 +1,21 @@
 rule inspect_answers:
-    """One further pass of the answering model, for one shard."""
+    """Further passes of the answering model, for a batch of signals and shards."""
     input:
-        shard=generation_shard,
-        claims=claims_shard,
-        model=lambda w: ancient(plan.record_of(plan.signals[w.signal].generator)),
+        unpack(batch_inputs),
     output:
-        shard=SIGNAL_SHARD,
+        receipt=RECEIPT,
     params:
-        spec=keyed(plan.signals, "signal"),
+        batch=batch_spec,
     wildcard_constraints:
-        signal=signals_by("generator"),
+        role="generator",
     log:
-        f"{LOGS}/signals/{{signal}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/batches/{{role}}/{{batch}}.log",
     benchmark:
-        f"{BENCHMARKS}/signals/{{signal}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/batches/{{role}}/{{batch}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(
-            lambda w: plan.signals[w.signal].generator,
-            questions_in_shard,
-            lambda w: tokens_in_tree(generation_of(w)),
-        ),
+        **model_resources(RECEIPT),
     script:
         "../scripts/inspect_answers.py"

@@ -3,7 +3,7 @@ rule label_rouge:
         questions=lambda w: plan.runs[w.run].questions,
         shards=lambda w: plan.runs[w.run].shards,
     output:
-        quality=f"{WORK}/quality/{{run}}/{{labeller}}.parquet",
+        quality=QUALITY,
     params:
         code=code_of("labels/lexical.py", "labels/stage.py", "overlap.py"),
     wildcard_constraints:
@@ -30,7 +30,7 @@ rule label_semantic:
         shards=lambda w: plan.runs[w.run].shards,
         model=lambda w: ancient(plan.record_of(plan.labellers[w.labeller].model)),
     output:
-        quality=f"{WORK}/quality/{{run}}/{{labeller}}.parquet",
+        quality=QUALITY,
     params:
         spec=keyed(plan.labellers, "labeller"),
         code=code_of("labels/semantic.py", "labels/stage.py"),
@@ -44,11 +44,7 @@ rule label_semantic:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(
-            lambda w: plan.labellers[w.labeller].model,
-            lambda w: study.shard_size,
-            lambda w: 400 * len(plan.runs[w.run].ranges),
-        ),
+        **model_resources(QUALITY),
     script:
         "../scripts/label_by_model.py"
 

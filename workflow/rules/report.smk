@@ -103,7 +103,7 @@ rule render_paper:
 
 rule record_provenance:
     input:
-        *STAGES.values(),
+        [RECEIPTS.get(file, file) for files in STAGES.values() for file in files],
     output:
         provenance=f"{RESULTS}/provenance.json",
     params:

@@ -79,7 +79,7 @@ rule collect_sweeps:
 
 rule collect_costs:
     input:
-        files_of([parts.costs, parts.models]),
+        work_files([parts.costs, parts.models]),
         answer_stats=rules.collect_answers.output.answer_stats,
     output:
         costs=f"{RESULTS}/costs.csv",

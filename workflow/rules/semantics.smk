@@ -1,37 +1,29 @@
 rule compare_answers:
-    """One kind of NLI or similarity pair, for one shard."""
+    """The NLI or the similarity model, for a batch of signals and shards."""
     input:
-        shard=generation_shard,
-        claims=claims_shard,
-        model=lambda w: ancient(plan.record_of(plan.signals[w.signal].helper)),
-        generator=lambda w: ancient(plan.record_of(plan.signals[w.signal].generator)),
+        unpack(batch_inputs),
     output:
-        shard=SIGNAL_SHARD,
+        receipt=RECEIPT,
     params:
-        spec=keyed(plan.signals, "signal"),
+        batch=batch_spec,
     wildcard_constraints:
-        signal=signals_by("nli", "similarity"),
+        role="nli|similarity",
     log:
-        f"{LOGS}/signals/{{signal}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/batches/{{role}}/{{batch}}.log",
     benchmark:
-        f"{BENCHMARKS}/signals/{{signal}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/batches/{{role}}/{{batch}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(
-            lambda w: plan.signals[w.signal].helper,
-            questions_in_shard,
-            # At worst one pair of 60 tokens for each token of the tree.
-            lambda w: 60 * tokens_in_tree(generation_of(w)),
-        ),
+        **model_resources(RECEIPT),
     script:
         "../scripts/compute_signal.py"
 
 
 use rule compare_answers as embed_answers with:
     wildcard_constraints:
-        signal=signals_by("embedding"),
+        role="embedding",
 
 
 rule find_tagger:
@@ -54,14 +46,14 @@ rule find_tagger:
 
 rule tag_answers:
     input:
-        shard=generation_shard,
+        shard=lambda w: ancient(tagged_shard(w).answers),
         tagger=ancient(rules.find_tagger.output.record),
     output:
         shard=SIGNAL_SHARD,
     params:
-        spec=keyed(plan.signals, "signal"),
+        shard=lambda w, threads: tagged_shard(w).model_dump_json(),
     wildcard_constraints:
-        signal=signals_by("tagger"),
+        signal="keywords_[0-9a-f]+",
     log:
         f"{LOGS}/signals/{{signal}}/{{selection}}/{{rows}}.log",
     benchmark:

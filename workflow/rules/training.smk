@@ -1,7 +1,7 @@
 rule train_detectors:
     """Every trained detector, for one model's answers to one dataset or for their claims."""
     input:
-        lambda w: files_of(plan.trainings[w.training].model_dump()),
+        lambda w: work_files(plan.trainings[w.training].model_dump()),
         model=lambda w: ancient(plan.record_of(plan.trainings[w.training].model)),
     output:
         scores=plan.trained_scores("{training}"),
@@ -18,12 +18,7 @@ rule train_detectors:
         MODEL_ENV
     threads: model_threads
     resources:
-        # The language model is not loaded, but the features grow with it.
-        **model_resources(
-            lambda w: plan.trainings[w.training].model.model_copy(update={"gpus": 1}),
-            lambda w: plan.trained[w.training].count,
-            lambda w: 1000,
-        ),
+        **model_resources(plan.trained_scores("{training}")),
     script:
         "../scripts/train_detectors.py"
 

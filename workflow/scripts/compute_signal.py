@@ -1,17 +1,12 @@
 from secondguess import store
+from secondguess.batching import fill_batch
 from secondguess.job import job
-from secondguess.jobspec import SignalSpec
-from secondguess.semantics.stage import signal_shard
-from secondguess.shards import read_first
+from secondguess.jobspec import SignalBatch
+from secondguess.semantics.stage import HelperSignals
 
 with job(snakemake):
-    spec = SignalSpec.model_validate_json(snakemake.params.spec)
-    signal_shard(
-        snakemake.output.shard,
-        read_first(
-            snakemake.input.shard, spec.samples, snakemake.wildcards.rows, snakemake.input.claims
-        ),
-        spec,
-        store.read_json(snakemake.input.model)["revision"],
-        store.read_json(snakemake.input.generator)["revision"],
-    )
+    batch = SignalBatch.model_validate_json(snakemake.params.batch)
+    revision = store.read_json(snakemake.input.model)["revision"]
+    generator_revision = store.read_json(snakemake.input.generator)["revision"]
+    fill_batch(batch, revision, HelperSignals(revision, generator_revision))
+    store.write_json(snakemake.output.receipt, {"shards": [shard.path for shard in batch.shards]})

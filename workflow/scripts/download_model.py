@@ -1,8 +1,13 @@
 from secondguess import store
 from secondguess.job import job
 from secondguess.jobspec import ModelSpec
-from secondguess.models.hub import download
 
 with job(snakemake, online=True):
-    record = download(ModelSpec.model_validate_json(snakemake.params.spec))
-    store.write_json(snakemake.output.record, record)
+    from secondguess.models.hub import download, fetch_config
+
+    spec = ModelSpec.model_validate_json(snakemake.params.spec)
+    if role := snakemake.params.role:
+        from secondguess.doctor.architecture import check_architecture
+
+        check_architecture(spec, role, fetch_config(spec))
+    store.write_json(snakemake.output.record, download(spec))

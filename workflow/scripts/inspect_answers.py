@@ -1,13 +1,11 @@
 from secondguess import store
-from secondguess.inspection.stage import inspection_shard
+from secondguess.batching import fill_batch
+from secondguess.inspection.stage import OwnSignals
 from secondguess.job import job
-from secondguess.jobspec import SignalSpec
-from secondguess.shards import read_first
+from secondguess.jobspec import SignalBatch
 
 with job(snakemake):
-    spec = SignalSpec.model_validate_json(snakemake.params.spec)
-    generations = read_first(
-        snakemake.input.shard, spec.samples, snakemake.wildcards.rows, snakemake.input.claims
-    )
+    batch = SignalBatch.model_validate_json(snakemake.params.batch)
     revision = store.read_json(snakemake.input.model)["revision"]
-    inspection_shard(snakemake.output.shard, generations, spec, revision)
+    fill_batch(batch, revision, OwnSignals(revision))
+    store.write_json(snakemake.output.receipt, {"shards": [shard.path for shard in batch.shards]})

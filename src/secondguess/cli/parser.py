@@ -36,6 +36,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     run.add_argument("file", nargs="?", metavar="FILE", help="by default, study.yaml")
 
+    doctor = command("doctor", "Check that a study can run, before its downloads and its jobs.")
+    doctor.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
+    doctor.add_argument(
+        "--profile", choices=["slurm"], help="check the cluster too, and submit one short job"
+    )
+
     estimate = command("estimate", "Say how much time and disk a study will take, and run nothing.")
     estimate.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
     estimate.add_argument("--gpu", action="store_true", help="as on a cluster")

@@ -14,6 +14,16 @@ _PACKAGE = Path(__file__).parents[1]
 SHIPPED = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
 
 
+def profile_folder() -> str:
+    """Return the SLURM profile of this folder, or else the package's."""
+    if not find_spec("snakemake_executor_plugin_slurm"):
+        raise UserError(
+            "`--profile slurm` needs the `slurm` extra. Run `pip install "
+            "snakemake-executor-plugin-slurm`."
+        )
+    return "slurm" if Path("slurm/config.yaml").exists() else str(SHIPPED / "slurm")
+
+
 def command(words: list[str]) -> list[str]:
     """Snakemake's, from what follows `secondguess run`."""
     studies = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
@@ -27,14 +37,7 @@ def command(words: list[str]) -> list[str]:
     rest = [part for w in rest for part in (w.split("=", 1) if w.startswith("--profile=") else [w])]
     for place, word in enumerate(rest[:-1]):
         if (word, rest[place + 1]) == ("--profile", "slurm"):
-            if not find_spec("snakemake_executor_plugin_slurm"):
-                raise UserError(
-                    "`--profile slurm` needs the `slurm` extra. Run `pip install "
-                    "snakemake-executor-plugin-slurm`."
-                )
-            rest[place + 1] = (
-                "slurm" if Path("slurm/config.yaml").exists() else str(SHIPPED / "slurm")
-            )
+            rest[place + 1] = profile_folder()
 
     def lacks(*flags: str) -> bool:
         return not any(word.startswith(flags) for word in rest)

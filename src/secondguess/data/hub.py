@@ -5,15 +5,23 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
-from secondguess.data.builtin import Benchmark
-from secondguess.data.claim_sets import ClaimSet
+from secondguess.data.builtin import BENCHMARKS, Benchmark
+from secondguess.data.claim_sets import SETS, ClaimSet
 from secondguess.data.columns import RowReader
 from secondguess.data.files import questions_in
 from secondguess.errors import UserError, first_line
-from secondguess.jobspec import HubSpec, Layout
+from secondguess.jobspec import HubSpec, Layout, SelectionSpec
 from secondguess.records import Question
 
 _SPLITS = ("test", "validation", "dev")
+_BUILT_IN_REMEDY = (
+    "Run on a machine that reaches the Hugging Face Hub, or set `data_dir` or "
+    "SECONDGUESS_DATA_DIR to a folder of local copies."
+)
+_OWN_REMEDY = (
+    "Check `hub` and `subset`, and that this machine reaches the Hub. For a private or gated "
+    "dataset, set HF_TOKEN."
+)
 
 
 @contextmanager
@@ -42,12 +50,28 @@ def _stream(hub: HubSpec) -> tuple[Iterator[dict[str, Any]], dict[str, str]]:
     return iter(splits[split]), {"revision": revision, "title": title}
 
 
+def _hub_of(dataset: Benchmark | ClaimSet) -> HubSpec:
+    """Return where a built-in dataset is on the Hub."""
+    if isinstance(dataset, Benchmark):
+        return HubSpec(repository=dataset.repository, subset=dataset.subset, split=dataset.split)
+    if not dataset.hub:  # only now, since tables are rebuilt from scores without any dataset
+        raise UserError(
+            f"{dataset.title} is not on the Hub. Put Factbench.jsonl, from the GitHub repository "
+            "yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
+        )
+    return dataset.hub
+
+
+def check_reachable(spec: SelectionSpec) -> None:
+    from huggingface_hub import HfApi
+
+    hub = spec.hub or _hub_of((BENCHMARKS | SETS)[str(spec.builtin)])
+    with _downloading(hub.repository, _OWN_REMEDY if spec.hub else _BUILT_IN_REMEDY):
+        HfApi().dataset_info(hub.repository, revision=hub.revision, timeout=20)
+
+
 def _whole(hub: HubSpec, title: str, count: int) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    remedy = (
-        "Run on a machine that reaches the Hugging Face Hub, or set `data_dir` or "
-        "SECONDGUESS_DATA_DIR to a folder of local copies."
-    )
-    with _downloading(title, remedy):
+    with _downloading(title, _BUILT_IN_REMEDY):
         stream, record = _stream(hub)
         rows = list(stream)
     if len(rows) != count:
@@ -61,18 +85,12 @@ def _whole(hub: HubSpec, title: str, count: int) -> tuple[list[dict[str, Any]], 
 def download_benchmark(
     benchmark: Benchmark, context: bool = False
 ) -> tuple[list[Question], dict[str, str]]:
-    hub = HubSpec(repository=benchmark.repository, subset=benchmark.subset, split=benchmark.split)
-    rows, record = _whole(hub, benchmark.title, benchmark.rows)
+    rows, record = _whole(_hub_of(benchmark), benchmark.title, benchmark.rows)
     return [benchmark.question_of(*row, context) for row in enumerate(rows)], record
 
 
 def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]]:
-    if not chosen.hub:  # only now, since tables are rebuilt from scores without any dataset
-        raise UserError(
-            f"{chosen.title} is not on the Hub. Put Factbench.jsonl, from the GitHub repository "
-            "yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
-        )
-    rows, record = _whole(chosen.hub, chosen.title, chosen.rows)
+    rows, record = _whole(_hub_of(chosen), chosen.title, chosen.rows)
     placed = ((f"row {number}", [*row.items()]) for number, row in enumerate(rows))
     return chosen.questions(chosen.title, placed), record
 
@@ -81,12 +99,8 @@ def download_dataset(
     hub: HubSpec, layout: Layout, count: int | None
 ) -> tuple[list[Question], dict[str, str]]:
     """The first `count` questions. Nobody can mend a row without references, so it is left out."""
-    remedy = (
-        "Check `hub` and `subset`, and that this machine reaches the Hub. For a private or gated "
-        "dataset, set HF_TOKEN."
-    )
     reader, wanted = RowReader(layout), layout.columns.references != []
-    with _downloading(hub.repository, remedy):
+    with _downloading(hub.repository, _OWN_REMEDY):
         stream, record = _stream(hub)
         first = next(stream, {})
         reader.check_columns(record["title"], [*first], [*first.items()])

@@ -238,15 +238,15 @@ def extend(
         tensor(real),
         watcher,
     )
-    last = layout.queries[:, -1] if wanted is None else tensor(wanted)
+    last = [new[-1] for new in queries] if wanted is None else wanted
     output = model(
         input_ids=tensor([[token for extension in extensions for token in extension.tokens]]),
         position_ids=layout.positions.flatten()[layout.real][None],
         use_cache=False,
         output_hidden_states=True,
-        logits_to_keep=last.cpu(),  # indexes a tensor on whichever card holds the last layer
+        logits_to_keep=torch.tensor(last),  # indexes whichever card holds the last layer
         tree_layout=layout,
     )
     if layout.layers_run != len(output.hidden_states) - 1:
         raise _unsupported(type(model).__name__)
-    return Pass(paths, output.logits[0], [state[0] for state in output.hidden_states], last)
+    return Pass(paths, output.logits[0], [state[0] for state in output.hidden_states], tensor(last))

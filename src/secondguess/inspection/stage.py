@@ -1,33 +1,34 @@
-"""One shard of a signal that the answering model computes itself."""
+"""The signals that the answering model computes itself."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from secondguess.jobspec import SignalSpec
 from secondguess.records import Generation, Origin, Signal
-from secondguess.shards import fill_signal
-from secondguess.store import File
 
 
-def inspection_shard(
-    path: File, generations: Sequence[Generation], spec: SignalSpec, revision: str
-) -> None:
-    fill_signal(path, generations, revision, lambda new: _compute(new, spec, revision))
+class OwnSignals:
+    """Computes any signal of one model, which is loaded when the first needs it."""
 
+    def __init__(self, revision: str) -> None:
+        self._revision = revision
+        self._model: Any = None
+        self._tokenizer: Any = None
 
-def _compute(
-    generations: list[Generation], spec: SignalSpec, revision: str
-) -> tuple[Sequence[Signal], Origin]:
-    # Imported here: a shard whose rows are all finished needs no torch.
-    from transformers import AutoModelForCausalLM
+    def __call__(
+        self, spec: SignalSpec, generations: list[Generation]
+    ) -> tuple[Sequence[Signal], Origin]:
+        # Imported here: a shard whose rows are all finished needs no torch.
+        from transformers import AutoModelForCausalLM
 
-    from secondguess.models.loading import Stopwatch, load_model, load_tokenizer
+        from secondguess.models.loading import Stopwatch, load_model, load_tokenizer
 
-    model = load_model(AutoModelForCausalLM, spec.generator, revision)
-    tokenizer = load_tokenizer(spec.generator, revision)
-    stopwatch = Stopwatch(model, revision)
-    found = own_signal(spec, model, tokenizer, generations)
-    return found, stopwatch.origin(len(found), len(found))
+        if self._model is None:
+            self._model = load_model(AutoModelForCausalLM, spec.generator, self._revision)
+            self._tokenizer = load_tokenizer(spec.generator, self._revision)
+        stopwatch = Stopwatch(self._model, self._revision)
+        found = own_signal(spec, self._model, self._tokenizer, generations)
+        return found, stopwatch.origin(len(found), len(found))
 
 
 def own_signal(

@@ -2,11 +2,20 @@
 
 import json
 import math
+import re
 import struct
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
+from huggingface_hub import (
+    HfApi,
+    get_hf_file_metadata,
+    get_token,
+    hf_hub_url,
+    snapshot_download,
+    try_to_load_from_cache,
+)
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -16,6 +25,7 @@ from huggingface_hub.errors import (
 from secondguess.errors import UserError, first_line
 from secondguess.jobspec import ModelSpec
 
+_WEIGHTS = (".safetensors", ".bin")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 
@@ -38,44 +48,83 @@ def download(spec: ModelSpec) -> dict[str, Any]:
     """The record that later jobs find the model by."""
     if spec.kind != "local":
         return {"revision": spec.revision or "", "parameters": 0}
+    folder = Path(spec.source) if spec.fingerprint else _fetch(spec)
+    parameters = _count_parameters(folder, spec.source)
+    return {"revision": spec.fingerprint or folder.name, "parameters": parameters}
+
+
+def fetch_config(spec: ModelSpec) -> str:
+    """Download all of a model but its weights, and return the revision."""
     if spec.fingerprint:
-        folder, revision = Path(spec.source), spec.fingerprint
-    else:
-        folder = _fetch(spec)
-        revision = folder.name
-    return {"revision": revision, "parameters": _count_parameters(folder, spec.source)}
+        _count_parameters(Path(spec.source), spec.source)  # it refuses a folder without a model
+    return spec.fingerprint or _fetch(spec, with_weights=False).name
 
 
-def _fetch(spec: ModelSpec) -> Path:
+@dataclass(frozen=True)
+class Size:
+    parameters: int = 0
+    missing_bytes: int = 0  # that the cache lacks
+
+
+def size_of(spec: ModelSpec) -> Size:
+    """Check that a model may be read, and return its size. Nothing is downloaded."""
+    name = spec.source
+    if spec.fingerprint:
+        return Size(_count_parameters(Path(name), name))
+    try:
+        info = HfApi().model_info(name, revision=spec.revision, files_metadata=True, timeout=20)
+        sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
+        files = _with_weights(name, needed_files([*sizes], spec.trust_remote_code))
+        missing = [f for f in files if not try_to_load_from_cache(name, f, revision=info.sha)]
+        if missing:  # anyone may list a gated model's files
+            get_hf_file_metadata(hf_hub_url(name, missing[-1], revision=spec.revision), timeout=20)
+    except Exception as error:
+        return Size(_count_parameters(_cached_or_refusal(spec, error), name))
+    weights = sum(sizes[file] for file in files if file.endswith(_WEIGHTS))
+    # Without safetensors the Hub gives no count, and such old checkpoints are mostly in float32.
+    parameters = info.safetensors.total if info.safetensors else weights // 4
+    return Size(max(parameters, 1), sum(sizes[file] for file in missing))
+
+
+def _fetch(spec: ModelSpec, with_weights: bool = True) -> Path:
     name = spec.source
     try:
-        info = HfApi().model_info(name, revision=spec.revision)
-        files = needed_files(
-            [file.rfilename for file in info.siblings or []], spec.trust_remote_code
-        )
-        return Path(snapshot_download(name, revision=spec.revision, allow_patterns=files))
-    except GatedRepoError:
+        listed = HfApi().model_info(name, revision=spec.revision).siblings or []
+        files = needed_files([file.rfilename for file in listed], spec.trust_remote_code)
+        wanted = [f for f in _with_weights(name, files) if with_weights or not f.endswith(_WEIGHTS)]
+        return Path(snapshot_download(name, revision=spec.revision, allow_patterns=wanted))
+    except Exception as error:  # the HTTP client's errors share no base class with the Hub's
+        return _cached_or_refusal(spec, error)
+
+
+def _cached_or_refusal(spec: ModelSpec, error: Exception) -> Path:
+    """Return the cache's copy if the Hub is out of reach. Otherwise say what the Hub refused."""
+    name = spec.source
+    if isinstance(error, UserError):
+        raise error
+    if isinstance(error, GatedRepoError):
+        state = "your token has no access yet" if get_token() else "no token is set"
         raise UserError(
-            f"The model {name} is gated. Accept its terms at https://huggingface.co/{name}, then "
-            "run `hf auth login` or set HF_TOKEN, and run the same command again."
+            f"The model {name} is gated. Accept its terms at https://huggingface.co/{name} and "
+            f"wait for the licence, then run `hf auth login` or set HF_TOKEN: {state}."
         ) from None
-    except RevisionNotFoundError:
+    if isinstance(error, RevisionNotFoundError):
         raise UserError(
             f"The model {name} has no revision '{spec.revision}'. Correct or remove `revision`."
         ) from None
-    except Exception as error:  # the HTTP client's errors share no base class with the Hub's
-        if isinstance(error, HfHubHTTPError) and error.response.status_code in {401, 403, 404}:
-            raise UserError(
-                f"'{name}' is neither a folder nor a model that you can read on the Hugging Face "
-                "Hub. Check the spelling. If it is private or gated, get access at "
-                f"https://huggingface.co/{name} and run `hf auth login` or set HF_TOKEN."
-            ) from None
-        if folder := _cached(name, spec.revision):
-            return folder
+    if isinstance(error, HfHubHTTPError) and error.response.status_code in {401, 403, 404}:
         raise UserError(
-            f"Could not download {name}: {first_line(error)}\nRun the same command on a "
-            "machine with network access and free disk space, or name a local folder."
+            f"'{name}' is neither a folder nor a model that you can read on the Hugging Face "
+            "Hub. Check the spelling. If it is private or gated, get access at "
+            f"https://huggingface.co/{name} and run `hf auth login` or set HF_TOKEN."
         ) from None
+    folder = _cached(name, spec.revision)
+    if folder and any(file.name.endswith(_WEIGHTS) for file in folder.iterdir()):
+        return folder
+    raise UserError(
+        f"Could not download {name}: {first_line(error)}\nRun the same command on a "
+        "machine with network access and free disk space, or name a local folder."
+    ) from None
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
@@ -102,19 +151,24 @@ def locate(spec: ModelSpec, revision: str) -> str:
     return str(folder)
 
 
-def _count_parameters(folder: Path, name: str) -> int:
-    files = needed_files([file.name for file in folder.iterdir()])
-    count = 0
-    for file in (folder / name for name in files):
-        if file.suffix == ".safetensors":
-            with file.open("rb") as stream:
-                header = json.loads(stream.read(struct.unpack("<Q", stream.read(8))[0]))
-            count += sum(math.prod(entry["shape"]) for entry in header.values() if "dtype" in entry)
-        elif file.suffix == ".bin":
-            count += file.stat().st_size // 2  # at most; it only sizes the jobs
-    if not count or "config.json" not in files:
+def _with_weights(name: str, files: list[str]) -> list[str]:
+    if "config.json" not in files or not any(file.endswith(_WEIGHTS) for file in files):
         raise UserError(
             f"{name} has no config.json with weights beside it. Name a model in transformers' "
             "format, as `save_pretrained` writes it. Merge an adapter first; GGUF is not read."
         )
+    return files
+
+
+def _count_parameters(folder: Path, name: str) -> int:
+    files = _with_weights(name, needed_files([file.name for file in folder.iterdir()]))
+    count = 0
+    for file in (folder / file for file in files if file.endswith(_WEIGHTS)):
+        with file.open("rb") as stream:
+            if file.suffix == ".bin":  # its pickle comes first and names the dtype. It is not run.
+                has_16_bits = re.search(b"(Half|BFloat16)Storage", stream.read(2**16))
+                count += file.stat().st_size // (2 if has_16_bits else 4)
+                continue
+            header = json.loads(stream.read(struct.unpack("<Q", stream.read(8))[0]))
+        count += sum(math.prod(entry["shape"]) for entry in header.values() if "dtype" in entry)
     return count

@@ -47,6 +47,13 @@ def _too_large(spec: ModelSpec) -> UserError:
     )
 
 
+def missing_package(spec: ModelSpec, error: ImportError) -> UserError:
+    return UserError(
+        f"{spec.source} needs a package that is not installed: {first_line(error)}\nInstall it "
+        "where the model jobs run. With conda, add it to envs/model.yaml."
+    )
+
+
 def _from_pretrained(
     load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any
 ) -> Any:
@@ -56,10 +63,7 @@ def _from_pretrained(
     except torch.OutOfMemoryError:
         raise _too_large(spec) from None
     except ImportError as error:
-        raise UserError(
-            f"{spec.source} needs a package that is not installed: {first_line(error)}\nInstall "
-            "it where the model jobs run. With conda, add it to envs/model.yaml."
-        ) from None
+        raise missing_package(spec, error) from None
     except (OSError, ValueError, SafetensorError) as error:
         if "trust_remote_code" in str(error):
             raise UserError(

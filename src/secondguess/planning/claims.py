@@ -15,6 +15,7 @@ class ClaimWork:
         self._work, self._settings = work, work.study.claim_settings
         self.splits: dict[str, SplitSpec] = {}
         self.consultations: dict[str, ConsultSpec] = {}
+        self.consulting: dict[str, tuple[int, ConsultSpec]] = {}  # by shard, with its size
         self.inputs: dict[str, dict[str, str]] = {}  # of each shard of claims or replies, by name
         own = {(run.model, run.dataset): run for run in main}
         self.runs = [
@@ -47,7 +48,10 @@ class ClaimWork:
         spec = self._work.specs.consultation(model, dataset, "judge" if run.split else "extract")
         asked = self._work.generation_key(spec.generation)
         name = key(spec.purpose, asked, spec.language, run.generation, run.split, CLAIMS_VERSION)
+        name = self._work.answers_key(f"replies/{name}", spec.generation.model)
         self.consultations[name] = spec
+        for shard, count in zip(run.shards_in(f"replies/{name}"), run.counts, strict=True):
+            self.consulting[shard] = count, spec
         self._note(run, f"replies/{name}", claims=run.claims)
         return name
 

@@ -1,12 +1,8 @@
 """How long a study's model jobs will take, and how much they will write. It is rough.
 
-The counts are means of the committed studies, with nine samples. docs/performance.md compares the
-estimate with real runs.
+docs/performance.md compares the estimate with a real run.
 """
 
-import contextlib
-import math
-import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,22 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from secondguess.jobspec import GenerationSpec, ModelSpec
+from secondguess.jobspec import ModelSpec
+from secondguess.planning.demands import parameters_of
 from secondguess.planning.plan import Plan
-from secondguess.planning.resources import parameters_in
+from secondguess.planning.resources import nominal_parameters
 from secondguess.planning.work import Run
-from secondguess.records import SIGNALS
+from secondguess.planning.workload import Lengths, lengths_of, signal_tokens
 
-# Tokens: of a question, of its greedy answer, and of what each sample adds to the tree.
-_TOKENS = {
-    "qa": (18.0, 5.2, 3.5),
-    "translation": (40.0, 24.0, 18.5),
-    "summarisation": (170.0, 27.0, 20.5),
-}
-_FRAME = 10  # a chat template's tokens around a question
-_PAIRS = {"clusters": 1.5, "similarity": 3, "entailment": 3.7, "support": 0.6, "agreement": 1.1}
-_PAIRS_PER_TOKEN = 13  # of CCP, after its cache
-_HELPERS = {"large": 305e6, "MiniLM": 11e6, "": 43e6}  # parameters, without the embeddings
 _EFFICIENCY, _GPU_SPEED, _START_UP = 0.6, 5e13, 8  # the GPU's is assumed, and not measured
 _TREE_BYTES, _SIGNAL_BYTES = 400, 100  # for each token of the tree, or of the answer
 
@@ -65,35 +52,6 @@ def _gain(dtype: str) -> int:
     return 1 + (dtype in {"auto", "bfloat16"} and flags.exists() and "_bf16" in flags.read_text())
 
 
-def _parameters(plan: Plan, model: ModelSpec) -> float:
-    """Before the download, by the size in its name. One without is taken for 1B."""
-    with contextlib.suppress(FileNotFoundError):
-        return parameters_in(plan.record_of(model))
-    named = re.search(r"(\d+(?:\.\d+)?)([mb])\b", model.source.lower().replace("_", "-"))
-    return float(named[1]) * {"m": 1e6, "b": 1e9}[named[2]] if named else 1e9
-
-
-def _lengths(plan: Plan, run: Run, spec: GenerationSpec) -> tuple[float, float, float]:
-    """A question's own prompt, its answer and its tree."""
-    asked, answer, further = _TOKENS[spec.wording.task]
-    if run.selection in plan.characters:  # about four to a token
-        asked, given = (count / 4 for count in plan.characters[run.selection])
-        answer, further = (
-            (given, min(given, spec.sampling.max_new_tokens)) if given else (answer, further)
-        )
-    samples = min(spec.sampling.samples, 1.5 * (spec.sampling.adaptive or math.inf))
-    return asked + _FRAME, answer, answer + further * samples
-
-
-def _helper_tokens(signal: str, samples: int, text: float, answer: float, tree: float) -> float:
-    kind = signal.removeprefix("claim_")
-    if kind == "alternatives":
-        return _PAIRS_PER_TOKEN * answer * 6
-    if kind.endswith("relevance"):
-        return (tree if signal == "relevance" else answer) * 2 * min(text, 60)
-    return _PAIRS.get(kind, 0.3) * samples * 2 * text
-
-
 def _signal_bytes(parts: list[str], parameters: float, answer: float) -> float:
     """A model of 32 layers has about this width, and each number of a state takes 2 bytes."""
     state = 2 * (parameters / 12 / 32) ** 0.5 * bool(parts)
@@ -103,41 +61,40 @@ def _signal_bytes(parts: list[str], parameters: float, answer: float) -> float:
 
 
 def estimate(plan: Plan, is_due: Callable[[str], bool], has_gpu: bool) -> Estimate:
-    """Of the shards that are due. Rows that another shard holds count, though they are reused."""
+    """Add up the jobs whose outputs are due. Rows that they will take over from others count."""
     found = Estimate()
 
-    def add(model: ModelSpec, operations: float, written: float) -> None:
-        on_gpu = has_gpu and model.device != "cpu"
-        found.gpu += operations * on_gpu
-        found.processor += operations * (not on_gpu) / _gain(model.dtype)
+    def add(model: ModelSpec, tokens: float, written: float) -> None:
+        if (role := plan.role_of(model)) == "generator":
+            found.tokens += tokens
+            operations = 2 * parameters_of(plan, model) * tokens
+        else:  # a helper's embeddings are much of its size, and none of its work
+            operations = 2 * nominal_parameters(model.source, role) * tokens
+        if has_gpu and model.device != "cpu":
+            found.gpu += operations
+        else:
+            found.processor += operations / _gain(model.dtype)
         found.jobs += 1
         found.bytes += written
 
-    def count(shard: str) -> int:
-        start, stop = map(int, Path(shard).stem.split("-"))
-        return stop - start
+    def usual(run: Run) -> Lengths:
+        return lengths_of(plan.generations[run.generation], plan.characters.get(run.selection))
 
-    runs = {shard: run for run in plan.runs.values() for shard in run.shards}
-    for shard, answers in {**{shard: shard for shard in runs}, **plan.answers_of}.items():
-        spec = plan.generations[runs[answers].generation]
-        if not is_due(shard):
-            continue
-        prompt, answer, tree = _lengths(plan, runs[answers], spec)
-        signal = plan.signals.get(Path(shard).parts[-3])
-        role = SIGNALS[signal.signal][1] if signal else "generator"
-        if role == "generator" and spec.model.kind == "local":
-            size = _parameters(plan, spec.model)
-            tokens = count(shard) * (prompt + (answer if signal else tree))
-            written = _signal_bytes(signal.parts, size, answer) if signal else _TREE_BYTES * tree
-            found.tokens += tokens
-            add(spec.model, 2 * size * tokens, count(shard) * written)
-        elif signal and role not in {"generator", "tagger"}:
-            text = answer + (prompt - _FRAME) * signal.with_question + 2
-            tokens = count(shard) * _helper_tokens(
-                signal.signal, signal.samples, text, answer, tree
-            )
-            size = next(n for word, n in _HELPERS.items() if word in signal.helper.source)
-            add(signal.helper, 2 * size * tokens, count(shard) * _SIGNAL_BYTES * answer)
+    counts = {
+        shard: (run, count)
+        for run in plan.runs.values()
+        for shard, count in zip(run.shards, run.counts, strict=True)
+    }
+    for shard, (run, count) in counts.items():
+        model, lengths = plan.generations[run.generation].model, usual(run)
+        if model.kind == "local" and is_due(shard):
+            add(model, count * (lengths.prompt + lengths.tree), count * _TREE_BYTES * lengths.tree)
+    for batch in (batch for batch in plan.batches.values() if is_due(batch.receipt)):
+        lengths, size = usual(batch.run), parameters_of(plan, batch.model)
+        if missing := [shard for shard in batch.shards if not Path(shard.path).exists()]:
+            tokens = sum(shard.count * signal_tokens(shard.spec, lengths) for shard in missing)
+            sizes = (s.count * _signal_bytes(s.spec.parts, size, lengths.answer) for s in missing)
+            add(batch.model, tokens, sum(sizes))
     return found
 
 

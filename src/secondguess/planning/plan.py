@@ -15,6 +15,7 @@ from secondguess.jobspec import (
 )
 from secondguess.keys import key
 from secondguess.planning import completing
+from secondguess.planning.batches import batches_of
 from secondguess.planning.claims import ClaimWork
 from secondguess.planning.transfers import transfers_of
 from secondguess.planning.work import WORK, Run, Work
@@ -50,6 +51,7 @@ class Plan(Work):
             for label in self.labels_of(run):
                 self.quality_of(run, label)
         self.verdicts = {run: self.claims.verdicts(run) for run in self.claims.runs}
+        self.batches = batches_of(self)
 
     def _add_sweeps(self, model: Model, dataset: Dataset) -> None:
         for axis in ("temperature", "top_k"):

@@ -6,12 +6,22 @@ where a job runs. A setting added later must stay out of the key while it has it
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 from secondguess.config import Dataset, Label, Model, Study, parse_study
-from secondguess.jobspec import GenerationSpec, LabelSpec, ModelSpec, SignalSpec, Stored
+from secondguess.jobspec import (
+    GenerationSpec,
+    LabelSpec,
+    ModelSpec,
+    SignalShard,
+    SignalSpec,
+    Stored,
+)
 from secondguess.keys import digest, key
-from secondguess.planning import completing
+from secondguess.planning import completing, corrections
 from secondguess.planning.slicing import Slices
 from secondguess.planning.specs import Specs
 from secondguess.records import SIGNALS, reads_claims
@@ -22,6 +32,7 @@ GENERATION_VERSION = 1
 SIGNAL_VERSIONS = dict.fromkeys(SIGNALS, 1)
 
 WORK = "results/work"
+_LABEL_ROLES = {"semantic": "embedding", "nli": "nli", "judge": "generator"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,12 @@ class Run:
     @property
     def count(self) -> int:
         return int(self.ranges[-1].partition("-")[2])
+
+    @property
+    def counts(self) -> list[int]:
+        """How many questions each shard has."""
+        bounds = (map(int, rows.split("-")) for rows in self.ranges)
+        return [stop - start for start, stop in bounds]
 
     @property
     def questions(self) -> list[str]:
@@ -81,9 +98,11 @@ class Work:
         self.characters = self._slices.characters
         self.generations: dict[str, GenerationSpec] = {}
         self.signals: dict[str, SignalSpec] = {}
-        self.answers_of: dict[str, str] = {}  # the generation shard that a signal's shard reads
-        self.claims_of: dict[str, str] = {}  # likewise, if it reads claims
+        self.signal_jobs: dict[str, tuple[Run, SignalShard]] = {}  # by the shard that each writes
         self.labellers: dict[str, LabelSpec] = {}
+        self.labelling: dict[str, tuple[Run, LabelSpec]] = {}  # likewise, if a model labels
+        self._roles: dict[str, str] = {}
+        self._current: dict[str, str] = {}
         self.runs: dict[str, Run] = {}
 
     def generation_key(self, spec: GenerationSpec) -> str:
@@ -91,21 +110,49 @@ class Work:
         settings = spec.model_dump(include=keyed, exclude_none=True)
         # An endpoint's and a file's `dtype` is only their helpers'.
         dtype = spec.model.dtype if spec.model.kind == "local" else spec.model.kind
-        return _model_key(self._downloaded(spec.model), dtype, settings, GENERATION_VERSION)
+        return _model_key(
+            self._downloaded(spec.model, "generator"), dtype, settings, GENERATION_VERSION
+        )
 
     def run(
         self, model: Model, dataset: Dataset, first: int | None = None, **changed: float
     ) -> Run:
         spec = self.specs.generation(model, dataset, **changed)
-        self.generations[name := self.generation_key(spec)] = spec
+        name = self.answers_key(f"generation/{self.generation_key(spec)}", spec.model)
+        self.generations[name] = spec
         samples = (spec if dataset.has_claims else self.study).sampling.samples
         run = Run(model.name, dataset.name, name, *self._slices.of(model, dataset), samples)
         run = self.runs[run.first(first).key] = run.first(first)
         return run
 
-    def _downloaded(self, model: ModelSpec) -> ModelSpec:
-        self.downloads[_model_key(model)] = model
+    def _current_key(self, place: str, examine: corrections.Examine) -> str:
+        if place not in self._current:
+            self._current[place] = corrections.current_key(Path(WORK, place), examine)
+        return self._current[place]
+
+    def answers_key(self, folder: str, model: ModelSpec) -> str:
+        """Return the key of a folder of answers, or its replacement if those lost text."""
+        place, record = Path(WORK, folder), self.record_of(model)
+        return self._current_key(
+            folder, lambda: model.kind == "local" and corrections.lost_text(place, model, record)
+        )
+
+    def _has_fault(self, model: ModelSpec, output: str) -> bool | None:
+        """Tell whether an earlier release got this signal or label of this model wrong."""
+        if output == "statement":
+            return corrections.has_closing_tokens(model, self.record_of(model))
+        if output != "keywords" and self.role_of(model) in {"nli", "similarity"}:
+            return corrections.doubled_separator(model, self.record_of(model))
+        return False
+
+    def _downloaded(self, model: ModelSpec, role: str) -> ModelSpec:
+        self.downloads[name := _model_key(model)] = model
+        self._roles.setdefault(name, role)
         return model
+
+    def role_of(self, model: ModelSpec) -> str:
+        """Return `generator` for a language model, and for a helper its key in `helpers`."""
+        return self._roles[_model_key(model)]
 
     def record_of(self, model: ModelSpec) -> str:
         """Where the download rule notes the model's revision and size."""
@@ -121,7 +168,8 @@ class Work:
         dataset = self.datasets[run.dataset]
         spec = self.specs.signal(self.generations[run.generation], signal, dataset, parts)
         spec = spec.model_copy(update={"samples": run.samples})
-        helper = spec.helper if SIGNALS[signal][1] == "tagger" else self._downloaded(spec.helper)
+        role = SIGNALS[signal][1]
+        helper = spec.helper if role == "tagger" else self._downloaded(spec.helper, role)
         settings = [
             helper.identity,
             helper.dtype,
@@ -135,10 +183,21 @@ class Work:
             *spec.parts,
             *[run.split] * reads_claims(signal),
         ]
-        self.signals[name := key(signal, *settings, *further)] = spec
-        shards = run.first(limit).shards_in(f"signals/{name}")
-        self.answers_of |= zip(shards, run.shards, strict=False)
-        self.claims_of |= zip(shards, run.claims * reads_claims(signal), strict=False)
+        folder = f"signals/{key(signal, *settings, *further)}"
+        name = self._current_key(folder, partial(self._has_fault, helper, signal))
+        self.signals[name] = spec
+        first, whole = run.first(limit), replace(run, split="")
+        shards = first.shards_in(f"signals/{name}")
+        claims = run.claims if reads_claims(signal) else repeat("")
+        for path, answers, own, count in zip(
+            shards, run.shards, claims, first.counts, strict=False
+        ):
+            if path not in self.signal_jobs:
+                files = {"answers": answers, "claims": own, "timing": benchmark_of(path)}
+                self.signal_jobs[path] = (
+                    whole,
+                    SignalShard(spec=spec, path=path, count=count, **files),
+                )
         return shards
 
     def stored(
@@ -157,14 +216,23 @@ class Work:
 
     def quality_of(self, run: Run, label: Label) -> str:
         """The threshold is applied later, so changing it runs no model."""
-        name = label.kind
+        name, folder = label.kind, f"quality/{run.key}"
         if source := self.study.model_of(label):
             dtype = "float32" if name == "semantic" else self.study.helpers.dtype or "auto"
             device = self.generations[run.generation].model.device
-            model = self._downloaded(self.specs.model(source, dtype=dtype, device=device))
+            model = self.specs.model(source, dtype=dtype, device=device)
+            self._downloaded(model, _LABEL_ROLES[label.kind])
             name = f"{name}_{digest(model.identity, *[dtype] * (name != 'semantic'))}"
+            examine = partial(self._has_fault, model, label.kind)
+            name = self._current_key(f"{folder}/{name}.parquet", examine)
             self.labellers[name] = LabelSpec(method=label.kind, model=model)
-        return f"{WORK}/quality/{run.key}/{name}.parquet"
+            self.labelling[f"{WORK}/{folder}/{name}.parquet"] = run, self.labellers[name]
+        return f"{WORK}/{folder}/{name}.parquet"
+
+
+def benchmark_of(output: str) -> str:
+    """Return the file that says how long an output took."""
+    return f"{WORK}/benchmarks/{output.removeprefix(f'{WORK}/').rpartition('.')[0]}.tsv"
 
 
 def _model_key(model: ModelSpec, *settings: object) -> str:

@@ -100,7 +100,7 @@ def _skip_unreachable_distances(attention: Any) -> None:
 
 def nli_scorer(encoder: CrossEncoder, place: str = "`helpers.nli`") -> PairScorer:
     """Entailment, neutral and contradiction for (premise, hypothesis). A text entails itself."""
-    columns = _nli_columns(encoder.model.config.id2label.items(), place)
+    columns = nli_columns(encoder.model.config.id2label.items(), place)
 
     def score(pairs: Sequence[Pair]) -> Floats:
         differ = np.array([a != b for a, b in pairs], dtype=bool)
@@ -112,7 +112,7 @@ def nli_scorer(encoder: CrossEncoder, place: str = "`helpers.nli`") -> PairScore
     return score
 
 
-def _nli_columns(labels: Iterable[tuple[int, str]], place: str) -> list[int]:
+def nli_columns(labels: Iterable[tuple[int, str]], place: str) -> list[int]:
     by_name = {name.lower(): int(column) for column, name in labels}
     try:
         return [by_name[name] for name in ("entailment", "neutral", "contradiction")]
@@ -123,13 +123,17 @@ def _nli_columns(labels: Iterable[tuple[int, str]], place: str) -> list[int]:
         ) from None
 
 
-def similarity_scorer(encoder: CrossEncoder, *, ask_equal: bool = False) -> PairScorer:
-    """Similarity in [0, 1]. Equal texts get 1, unless the model is to be asked about them too."""
-    if encoder.model.config.num_labels != 1:
+def check_one_output(config: Any) -> None:
+    if config.num_labels != 1:
         raise UserError(
-            f"The model in `helpers.similarity` has {encoder.model.config.num_labels} outputs, not "
+            f"The model in `helpers.similarity` has {config.num_labels} outputs, not "
             "one. Name a similarity cross-encoder, such as cross-encoder/stsb-distilroberta-base."
         )
+
+
+def similarity_scorer(encoder: CrossEncoder, *, ask_equal: bool = False) -> PairScorer:
+    """Similarity in [0, 1]. Equal texts get 1, unless the model is to be asked about them too."""
+    check_one_output(encoder.model.config)
 
     def score(pairs: Sequence[Pair]) -> Floats:
         asked = np.array([ask_equal or a != b for a, b in pairs], dtype=bool)

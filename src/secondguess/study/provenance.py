@@ -13,7 +13,7 @@ from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
 from secondguess.jobspec import ModelSpec
 from secondguess.planning.plan import Plan
-from secondguess.planning.work import WORK, Run
+from secondguess.planning.work import Run, benchmark_of
 from secondguess.records import Origin
 from secondguess.shards import read_origins
 
@@ -79,8 +79,7 @@ def _seconds(outputs: Sequence[str]) -> float:
     """The wall time of the jobs that made these files. A benchmark is named after its output."""
     total = 0.0
     for output in set(outputs):
-        name = Path(output).relative_to(WORK) if output.startswith(f"{WORK}/") else Path(output)
-        benchmark = Path(WORK, "benchmarks", name).with_suffix(".tsv")
+        benchmark = Path(benchmark_of(output))
         if benchmark.exists():
             rows = csv.DictReader(benchmark.read_text().splitlines(), delimiter="\t")
             total += sum(float(row["s"]) for row in rows)

@@ -1,0 +1,1 @@
+"""From a job's demand to a request that a SLURM site will grant."""

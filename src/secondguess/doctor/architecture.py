@@ -1,0 +1,61 @@
+"""Check from a model's config and tokenizer, without its weights, that it can take its role."""
+
+import contextlib
+from typing import Any
+
+import torch
+import transformers
+
+from secondguess.errors import UserError, first_line
+from secondguess.generation.attention import Extension, Pool, extend, tree_attention
+from secondguess.jobspec import ModelSpec
+from secondguess.models.loading import load_config, load_tokenizer, missing_package
+from secondguess.semantics.pairs import check_one_output, nli_columns
+
+_CLASSES = {
+    "generator": "AutoModelForCausalLM",
+    "nli": "AutoModelForSequenceClassification",
+    "similarity": "AutoModelForSequenceClassification",
+}
+
+
+def _check_quantisation(config: Any) -> None:
+    """Raise ImportError for a missing package. This machine's lack of a GPU is no fault."""
+    from transformers.quantizers.auto import AutoHfQuantizer
+
+    if settings := getattr(config, "quantization_config", None):
+        with contextlib.suppress(RuntimeError):
+            AutoHfQuantizer.from_config(settings).validate_environment(device_map=None)
+
+
+def _without_weights(spec: ModelSpec, role: str, config: Any) -> Any:
+    try:
+        _check_quantisation(config)
+        with torch.device("meta"):
+            auto_class = getattr(transformers, _CLASSES[role])
+            return auto_class.from_config(config, trust_remote_code=spec.trust_remote_code)
+    except ImportError as error:
+        raise missing_package(spec, error) from None
+    except ValueError as error:
+        raise UserError(
+            f"{spec.source} cannot be built as {_CLASSES[role]}: {first_line(error)}\nName another "
+            "model in that place of the study."
+        ) from None
+
+
+def check_architecture(spec: ModelSpec, role: str, revision: str) -> str:
+    """Raise what a job would, or else return the name of the model's architecture."""
+    config = load_config(spec, revision)
+    load_tokenizer(spec, revision)
+    if role not in _CLASSES:  # any encoder gives embeddings
+        return str(config.model_type)
+    model = _without_weights(spec, role, config)
+    if role == "nli":
+        nli_columns(config.id2label.items(), "`helpers.nli` or the label `nli`")
+    elif role == "similarity":
+        check_one_output(config)
+    else:
+        # A pass without numbers ends early in a model that reads its own, as experts' routers do.
+        with tree_attention(model), contextlib.suppress(RuntimeError), torch.inference_mode():
+            extend(model.eval(), Pool(), [Extension([], [0, 0])])
+    return type(model).__name__

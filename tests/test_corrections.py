@@ -1,0 +1,112 @@
+"""Work that the first release got wrong is computed again, and all other work is reused."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from transformers import AutoTokenizer
+
+from secondguess import store
+from secondguess.generation import sampler
+from secondguess.generation.stage import sample_shard
+from secondguess.planning.plan import Plan
+from secondguess.records import Generation, Question
+from secondguess.shards import write_verdict
+
+BASE, CHAT = "meta-llama/Llama-3.1-8B", "meta-llama/Llama-3.1-8B-Instruct"
+ASKED = [Question(str(number), f"river {number}?", ["stone"]) for number in range(30)]
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch, repositories):
+    monkeypatch.chdir(tmp_path)
+    rows = (json.dumps({"id": q.id, "question": q.text, "answer": "stone"}) for q in ASKED)
+    Path("faq.jsonl").write_text("\n".join(rows))
+
+    def made(model, nli="microsoft/deberta-large-mnli"):
+        nli = str(repositories / "models" / nli)
+        return {
+            "name": "mine",
+            "models": [{"name": str(repositories / "models" / model), "dtype": "float32"}],
+            "datasets": ["faq.jsonl"],
+            "sampling": {"samples": 2, "max_new_tokens": 3},
+            "helpers": {"nli": nli},
+            "detectors": ["msp", "se", "verbalized", "p-true"],
+            "labels": [{"name": "nli", "model": nli}],
+        }
+
+    return made
+
+
+def sample(plan):
+    [run] = plan.main
+    spec = plan.generations[run.generation]
+    sample_shard(run.shards[0], ASKED, spec, spec.model.fingerprint)
+    return [*store.read_records(Generation, run.shards)]
+
+
+def sample_as_released(plan, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(sampler, "ends_text_with_newline", lambda token: False)
+        found = sample(plan)
+    for verdict in Path().rglob("*.verdict.json"):
+        verdict.unlink()
+    return found
+
+
+def test_only_the_questions_whose_answers_lost_text_are_sampled_again(study, monkeypatch, caplog):
+    config = study(BASE)
+    old = sample_as_released(before := Plan(config), monkeypatch)
+    [stop] = AutoTokenizer.from_pretrained(config["models"][0]["name"]).encode(".\n")[1:]
+    whole = sum(all(answer.stop_token != stop for answer in found.answers) for found in old)
+    assert 0 < whole < len(ASKED)
+
+    after = Plan(config)
+    assert after.main[0].shards != before.main[0].shards
+    assert not after.scorings.keys() & before.scorings.keys()
+    with caplog.at_level("INFO"):
+        new = sample(after)
+    assert f"{whole} of {len(ASKED)} questions are already done" in caplog.text
+    for then, now in zip(old, new, strict=True):
+        for first, second in zip(then.answers, now.answers, strict=True):
+            assert second.text == (first.text + "." * (first.stop_token == stop)).strip()
+    assert Plan(config).main == after.main
+
+
+def test_a_chat_models_answers_and_new_ones_keep_their_key(study, monkeypatch):
+    sample_as_released(chat := Plan(study(CHAT)), monkeypatch)
+    sample(base := Plan(study(BASE)))
+    assert (Plan(study(CHAT)).main, Plan(study(BASE)).main) == (chat.main, base.main)
+
+
+def outputs_of(plan):
+    found = {shard.spec.signal: Path(path) for path, (_, shard) in plan.signal_jobs.items()}
+    [label] = plan.labelling
+    return found | {"label": Path(label)}
+
+
+@pytest.mark.parametrize(
+    ("model", "nli", "wrong"),
+    [
+        (CHAT, "microsoft/deberta-large-mnli", {"clusters", "label"}),
+        (CHAT, "cross-encoder/nli-deberta-v3-large", set()),
+        (BASE, "cross-encoder/nli-deberta-v3-large", {"statement"}),
+    ],
+)
+def test_which_signals_and_labels_are_computed_again(study, model, nli, wrong):
+    def changed():
+        return {
+            name for name, path in outputs_of(Plan(study(model, nli))).items() if not path.exists()
+        }
+
+    before = outputs_of(Plan(study(model, nli)))
+    for path in before.values():
+        store.write_records(path, [])
+    assert changed() == wrong
+
+    shutil.rmtree("results")
+    for name, path in before.items():  # as this release stores them
+        write_verdict(path if name == "label" else path.parents[1], is_wrong=False)
+        store.write_records(path, [])
+    assert changed() == set()

@@ -1,0 +1,11 @@
+from dataclasses import asdict
+
+from secondguess import store
+from secondguess.job import job
+from secondguess.jobspec import ModelCheck
+
+with job(snakemake):
+    from secondguess.doctor.machine import check_node
+
+    checks = [ModelCheck(**check) for check in store.read_json(snakemake.input.models)["models"]]
+    store.write_json(snakemake.output.findings, {"findings": [*map(asdict, check_node(checks))]})
