@@ -81,7 +81,7 @@ class Model(Settings):
     dtype: Dtype = "auto"
     """`auto` is bfloat16 where the hardware has it, otherwise float32."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` is CUDA if there is a card. With `cpu`, cluster jobs ask for no GPU."""
+    """`auto` is CUDA if there is a card, and stops if torch cannot use it. `cpu` asks for none."""
     gpus: PositiveInt = 1
     """How many cards to spread the model over."""
     batch_size: PositiveInt | None = None

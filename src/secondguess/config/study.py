@@ -66,7 +66,7 @@ class Study(Settings):
     transfer: Annotated[list[Transfer] | None, LISTED] = None
     """Where trained detectors are [tested](#an-entry-of-transfer). By default, each on all."""
     shard_size: PositiveInt = 250
-    """Questions per model job, and so the most that a killed job loses."""
+    """Questions per sampling job, and the most that any killed job loses."""
     data_dir: Name | None = None
     """A folder of local copies of built-in datasets. By default, `$SECONDGUESS_DATA_DIR`."""
 
