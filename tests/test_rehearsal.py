@@ -69,7 +69,7 @@ def test_every_cell_is_scored_and_the_tables_compile(request, study, detectors, 
 
     need("pdflatex")
     folder = run.checkout.folder / "paper_figures" / study
-    assert all(name in (folder / "paper.tex").read_text() for name in tables)
+    assert {file.stem for file in folder.glob("*.tex")} >= set(tables)
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"]
     latex = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     assert latex.returncode == 0, latex.stdout
