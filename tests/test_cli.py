@@ -119,7 +119,8 @@ def test_the_default_detectors_are_those_that_can_be_served(tmp_path):
 def test_a_prompt_that_is_too_long_in_a_later_shard_stops_the_first(checkout):
     checkout.write_questions([*QUESTIONS[:7], QUESTIONS[7] | {"question": "w1 " * 2100}])
     output = checkout.run(SCORES, "--resources", "mem_mb=1", "--keep-going", fails=True)
-    assert output.count("on faq: Question 'q7' makes a prompt of 21") == 2
+    # Each of the two jobs says so, and then the run's summary.
+    assert output.count("on faq: Question 'q7' makes a prompt of 21") == 3
     assert checkout.shards() == []
 
 

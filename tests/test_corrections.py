@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from transformers import AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from secondguess import store
 from secondguess.generation import sampler
@@ -57,8 +57,13 @@ def sample_as_released(plan, monkeypatch):
 
 def test_only_the_questions_whose_answers_lost_text_are_sampled_again(study, monkeypatch, caplog):
     config = study(BASE)
+    tokenizer = AutoTokenizer.from_pretrained(source := config["models"][0]["name"])
+    model, [stop] = AutoModelForCausalLM.from_pretrained(source), tokenizer.encode(".\n")[1:]
+    model.get_output_embeddings().weight.data[stop] *= 3  # so that some answers end with it
+    for part in (model, tokenizer):
+        part.save_pretrained("base")
+    config["models"][0]["name"] = "./base"
     old = sample_as_released(before := Plan(config), monkeypatch)
-    [stop] = AutoTokenizer.from_pretrained(config["models"][0]["name"]).encode(".\n")[1:]
     whole = sum(all(answer.stop_token != stop for answer in found.answers) for found in old)
     assert 0 < whole < len(ASKED)
 

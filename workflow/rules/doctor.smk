@@ -1,15 +1,4 @@
-from secondguess import store
-from secondguess.jobspec import ModelCheck
-from secondguess.planning.resources import Demand
-
 DOCTOR = f"{WORK}/doctor/{study.name}"
-
-
-def largest_model(wildcards):
-    """A job without work, for the model that needs the largest card."""
-    checks = [ModelCheck(**check) for check in store.read_json(f"{DOCTOR}/models.json")["models"]]
-    jobs = [(Demand(c.model, c.model.device != "cpu", 0, 0), c.parameters) for c in checks]
-    return max(jobs, key=lambda job: job[0].card_gigabytes(job[1]))
 
 
 rule check_models:

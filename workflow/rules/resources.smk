@@ -2,6 +2,9 @@ from functools import cache
 
 import psutil
 
+from secondguess import store
+from secondguess.jobspec import ModelCheck
+from secondguess.planning.resources import Demand
 from secondguess.cluster import site as slurm
 from secondguess.cluster.partitions import read_nodes
 from secondguess.gpus import visible_cards
@@ -69,3 +72,10 @@ def model_resources(output):
         return demand, parameters_of(plan, demand.model)
 
     return resources_of(job_of)
+
+
+def largest_model(wildcards):
+    """A job without work, for the model that needs the largest card."""
+    checks = [ModelCheck(**check) for check in store.read_json(f"{DOCTOR}/models.json")["models"]]
+    jobs = [(Demand(c.model, c.model.device != "cpu", 0, 0), c.parameters) for c in checks]
+    return max(jobs, key=lambda job: job[0].card_gigabytes(job[1]))
