@@ -6,7 +6,7 @@ STUDIES := small scale tutorial-small supervised
 TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweeps judge_claims \
 	compare_published evaluate_claims evaluate_transfer render_tables render_figure render_paper
 
-.PHONY: demo install tagger test rehearse test-cluster lint tables verify bench
+.PHONY: demo install tagger test test-all rehearse test-cluster lint tables verify bench
 
 demo: install
 	$(SNAKEMAKE) --configfile config/demo.yaml --quiet rules host
@@ -28,8 +28,14 @@ tagger: install
 	else $(BIN)/python -m spacy download en_core_web_sm; fi
 
 # Two files at a time. Idle threads must sleep, or two models slow each other many times over.
+PYTEST := OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
+
 test: install
-	OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 15
+	$(PYTEST) tests/unit src
+
+# It adds the tests that run the workflow, a one-machine SLURM and the guides.
+test-all: test
+	$(PYTEST) tests/workflow tests/system
 
 # The paper's and the tutorial's own configs, on tiny models from a stand-in Hub.
 rehearse: tagger

@@ -9,13 +9,13 @@ if not workflow.overwrite_configfiles:
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/staleness.smk"
 include: "workflow/rules/resources.smk"
 include: "workflow/rules/hooks.smk"
 include: "workflow/rules/doctor.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/generation.smk"
-include: "workflow/rules/inspection.smk"
-include: "workflow/rules/semantics.smk"
+include: "workflow/rules/signals.smk"
 include: "workflow/rules/detectors.smk"
 include: "workflow/rules/labels.smk"
 include: "workflow/rules/claims.smk"
@@ -30,7 +30,7 @@ report: "workflow/report/workflow.rst"
 
 rule all:
     input:
-        [rules.collect_spreadsheet.output.sheet] * bool(plan.main),
+        rules.collect_spreadsheet.output.sheet if plan.answer_runs else [],
         rules.render_paper.output.paper,
         rules.render_report.output.page,
     default_target: True
@@ -40,8 +40,7 @@ rule all:
 rule download:
     """Only what needs the network. `all` includes it."""
     input:
-        [plan.record_of(model) for model in plan.downloads.values()],
-        [f"{WORK}/datasets/{name}.parquet" for name in HUB_DATASETS],
+        [output for output, job in plan.jobs.items() if job.rule.startswith("download_")],
     localrule: True
 
 

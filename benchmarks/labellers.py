@@ -13,17 +13,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from secondguess import store
 from secondguess.config import Helpers
+from secondguess.config.specs import LabelSpec, ModelSpec
 from secondguess.data.builtin import local_copy
 from secondguess.data.files import read_questions
-from secondguess.jobspec import LabelSpec, ModelSpec
-from secondguess.judging.loading import load_judge
-from secondguess.labellers import LABELLERS
-from secondguess.labels.lexical import LEXICAL
-from secondguess.labels.stage import Judge, one_by_one
+from secondguess.labels.registry import LABELLERS
+from secondguess.labels.stage import Judge, load_judge
 from secondguess.models.hub import download
 from secondguess.records import Bools, Floats, Question
+from secondguess.storage import store
 
 OUTPUT = Path(__file__).with_suffix(".csv")
 DEVELOPMENT_QUESTIONS = 700
@@ -71,8 +69,8 @@ def test(folder: Path) -> list[Judged]:
 
 
 def judge_of(name: str) -> Judge:
-    if name in LEXICAL:
-        return one_by_one(LEXICAL[name])
+    if not LABELLERS[name].role:
+        return load_judge(LabelSpec(method=name), "")
     source = LABELLERS[name].model
     model = ModelSpec(source=source or Helpers().embedding, dtype="auto" if source else "float32")
     return load_judge(LabelSpec(method=name, model=model), download(model)["revision"])

@@ -18,13 +18,13 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess import store
 from secondguess.detectors.registry import METHODS
-from secondguess.folds import folds_of
-from secondguess.planning.plan import Plan
+from secondguess.evaluation.folds import folds_of
+from secondguess.models.toolkit import load_tagger
+from secondguess.pipeline.planner import plan_study
 from secondguess.records import Generation
-from secondguess.semantics.keywords import load_tagger
-from secondguess.shards import read_generations
+from secondguess.storage import store
+from secondguess.storage.shards import read_generations
 
 HERE = Path(__file__).resolve().parent
 AGREE = 0.99
@@ -78,10 +78,10 @@ def both_scores(python: str) -> tuple[pd.DataFrame, dict[str, Any]]:
     command = [sys.executable, "-m", "snakemake", scores, "-s", str(HERE.parent / "Snakefile")]
     subprocess.run([*command, "--configfile", "study.json", "-c", "all", "-q"], check=True)
 
-    plan = Plan(STUDY)
+    plan = plan_study(STUDY)
     scored, background = (
         [g for g in read_generations(run.shards, STUDY["sampling"]["samples"]) if g.greedy.text]
-        for run in plan.main
+        for run in plan.answer_runs
     )
     fit = METHODS["focus"].fit
     idf = fit.train([[fit.feature(found) for found in background]])

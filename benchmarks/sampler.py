@@ -22,10 +22,10 @@ import transformers
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "src"))
 
-from secondguess.generation.logits import Decoding
-from secondguess.generation.prompts import Prompter
-from secondguess.generation.sampler import stop_tokens
-from secondguess.generation.tree import TreeSampler
+from secondguess.backends.transformers.logits import Decoding
+from secondguess.backends.transformers.prompts import Prompter
+from secondguess.backends.transformers.sampler import stop_tokens
+from secondguess.backends.transformers.tree import TreeSampler
 from secondguess.models import hardware
 from secondguess.models.packing import pack_linear_layers
 

@@ -2,7 +2,7 @@
 
 It writes benchmarks/adaptive.csv and stack.csv. The answers, clusters and states are computed first
 unless results/work has them. Adaptive sampling is replayed on the stored trees, which
-tests/test_adaptive.py shows to give the same samples and decoded tokens.
+tests/unit/backends/test_adaptive.py shows to give the same samples and decoded tokens.
 """
 
 import subprocess
@@ -16,16 +16,15 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from secondguess import store
+from secondguess.config.specs import DetectorSpec, Labelled
 from secondguess.detectors.catalog import find
+from secondguess.detectors.supervised.fitting import Estimator
+from secondguess.detectors.supervised.stage import Rows, read_rows
 from secondguess.evaluation.bootstrap import Bootstrap, Estimate, mean
-from secondguess.folds import FOLDS
-from secondguess.jobspec import DetectorSpec, Labelled
-from secondguess.planning.parts import files_of
-from secondguess.planning.plan import Plan
+from secondguess.evaluation.folds import FOLDS
+from secondguess.pipeline.planner import plan_study
 from secondguess.records import Floats, Generation
-from secondguess.training.fitting import Pupil
-from secondguess.training.stage import Rows, read_rows
+from secondguess.storage import store
 
 HERE = Path(__file__).parent
 SAMPLED, TRAINED = ("aic", "energy-aic", "se"), ("probe", "stack-greedy", "stack")
@@ -49,24 +48,33 @@ RULES = {
 
 
 def places() -> Iterator[tuple[str, Labelled]]:
-    plan, signals = Plan(STUDY), ["clusters", "model_features"]
+    study = STUDY | {"name": "savings", "detectors": ["se", "probe"], "labels": ["rouge"]}
+    plan = plan_study(study)
     found = [
         Labelled(
             dataset=run.dataset,
-            stored=plan.stored(run, signals, parts=["last"]),
+            stored=scores["se"].stored.model_copy(
+                update={"signals": scores["se"].stored.signals | scores["probe"].stored.signals}
+            ),
             samples=run.samples,
             label="rouge",
-            quality=plan.quality_of(run, plan.labels_of(run)[0]),
+            quality=plan.qualities[run]["rouge"],
         )
-        for run in plan.main
+        for run, scores in plan.scores.items()
     ]
-    (file := Path("results/work/savings.yaml")).parent.mkdir(exist_ok=True)
-    file.write_text(yaml.safe_dump(STUDY))
-    needed = files_of([one.model_dump() for one in found])
-    if not all(Path(path).exists() for path in needed):
-        command = [sys.executable, "-m", "snakemake", *needed, "--configfile", str(file)]
+    (file := Path("results/work/savings.yaml")).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(yaml.safe_dump(study))
+    if not all(Path(path).exists() for one in found for path in (*one.stored.files, one.quality)):
+        command = [
+            sys.executable,
+            "-m",
+            "snakemake",
+            "results/savings/scores.parquet",
+            "--configfile",
+            str(file),
+        ]
         subprocess.run([*command, "--cores", "all"], check=True)
-    return zip((run.model for run in plan.main), found, strict=True)
+    return zip((run.model for run in plan.answer_runs), found, strict=True)
 
 
 def aurocs(model: str, dataset: str, rows: Rows, scores: Floats) -> list[Estimate]:
@@ -79,13 +87,13 @@ def aurocs(model: str, dataset: str, rows: Rows, scores: Floats) -> list[Estimat
 
 def with_fewer_labels(rows: Rows, name: str, step: int) -> Floats:
     """Each fold learns from every `step`-th right and wrong answer of the others."""
-    pupil, scores = Pupil(DetectorSpec(method=name, options={})), np.empty(len(rows.ids))
-    lesson = rows.lesson(examples := rows.examples(pupil))
+    estimator, scores = Estimator(DetectorSpec(method=name, options={})), np.empty(len(rows.ids))
+    training = rows.training_set(examples := rows.examples(estimator))
     for fold in range(FOLDS):
-        others = lesson.take(lesson.questions % FOLDS != fold)
-        weights = pupil.fit(others.take(next(others.parts(step))))
+        others = training.take(training.questions % FOLDS != fold)
+        weights = estimator.fit(others.take(next(others.folds(step))))
         held = np.flatnonzero(rows.questions % FOLDS == fold)
-        scores[held] = pupil.predict(weights, [examples[index] for index in held])
+        scores[held] = estimator.predict(weights, [examples[index] for index in held])
     return scores
 
 

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess import store
 from secondguess.detectors.registry import METHODS
+from secondguess.storage import store
 
 ROOT = Path(__file__).parents[1]
 Row = tuple[str, float, float]  # what, seconds, and the largest process's peak in GB

@@ -17,9 +17,9 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess import store
-from secondguess.planning.plan import Plan
-from secondguess.shards import read_generations
+from secondguess.pipeline.planner import plan_study
+from secondguess.storage import store
+from secondguess.storage.shards import read_generations
 
 HERE = Path(__file__).resolve().parent
 MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -47,9 +47,9 @@ def main() -> None:
         subprocess.run([sys.executable, "-m", "secondguess", "run", "study.json"], check=True)
         ours = time.perf_counter() - started
 
-        plan, ran = Plan(study), store.read_json("results/timed/provenance.json")
+        plan, ran = plan_study(study), store.read_json("results/timed/provenance.json")
         print(ran["seconds_per_stage"])
-        first = [*read_generations(plan.main[0].shards[:1], 0)][: options.few]
+        first = [*read_generations(plan.answer_runs[0].shards[:1], 0)][: options.few]
         task = {"model": MODEL, "dtype": ran["models"][MODEL]["dtypes"][0]}
         task |= {"nli": plan.study.helpers.nli, "sampling": plan.study.sampling.model_dump()}
         task |= {"questions": [[found.question, found.prompt.tolist()] for found in first]}

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess import store
-from secondguess.labellers import LABELLERS
+from secondguess.labels.registry import LABELLERS
 from secondguess.report.results import dataset_title, interval, percent
+from secondguess.storage import store
 
 ROOT = Path(__file__).parents[1]
 

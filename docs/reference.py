@@ -11,9 +11,11 @@ import measured
 from measured import ROOT, table
 from pydantic import BaseModel
 
-from secondguess import access, config, store
+from secondguess import config
 from secondguess.detectors import registry
 from secondguess.detectors.inputs import INPUTS
+from secondguess.records import describe_capability
+from secondguess.storage import store
 
 _SECTIONS: dict[str, type[BaseModel]] = {
     "Top level": config.Study,
@@ -71,7 +73,9 @@ def _methods(methods: dict[str, registry.Method]) -> str:
 
 
 def inputs() -> str:
-    rows = [[f"`{name}`", one.meaning, access.NAMES[one.reads]] for name, one in INPUTS.items()]
+    rows = [
+        [f"`{name}`", one.meaning, describe_capability(one.reads)] for name, one in INPUTS.items()
+    ]
     return table(["Parameter", "Value", "Needs"], rows)
 
 

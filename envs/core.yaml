@@ -33,6 +33,7 @@ dependencies:
       - markupsafe==3.0.4
       - matplotlib==3.11.2
       - multiprocess==0.70.19
+      - narwhals==2.31.0
       - nltk==3.10.4
       - numpy==2.4.6
       - openai==3.76.1
@@ -51,10 +52,12 @@ dependencies:
       - regex==2026.12.23
       - rouge-score==0.1.2
       - sacrebleu==2.6.0
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - six==1.17.0
       - sniffio==1.3.1
       - tabulate==0.10.0
+      - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - tqdm==4.70.2
       - truststore==0.10.5

@@ -65,7 +65,7 @@ def generated() -> dict[Path, str]:
         HERE / "launcher.txt": "\n".join([_NOTE, "--editable ./envs/launcher", *launcher, ""]),
         HERE / "core.yaml": conda_environment({*direct, "openai"} - _MODELS - _LAUNCHING),
         HERE / "model.yaml": conda_environment({*_MODELS, *_RECORDS, *_TEXT}),
-        HERE / "tagger.yaml": conda_environment(_RECORDS, *tagger),
+        HERE / "tagger.yaml": conda_environment({*_RECORDS, *_TEXT}, *tagger),
     }
 
 

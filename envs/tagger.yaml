@@ -6,10 +6,28 @@ dependencies:
   - spacy-model-en_core_web_sm=3.8.0
   - pip
   - pip:
+      - absl-py==2.5.1
       - annotated-types==0.8.0
+      - click==8.5.1
+      - cloudpickle==3.1.3
+      - colorama==0.4.6
+      - defusedxml==0.7.1
+      - et-xmlfile==2.0.0
+      - joblib==1.6.0
+      - lxml==6.2.1
+      - nltk==3.10.4
       - numpy==2.4.6
+      - openpyxl==3.1.5
+      - portalocker==4.5.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic-core==2.50.5
+      - pysbd==0.3.4
+      - regex==2026.12.23
+      - rouge-score==0.1.2
+      - sacrebleu==2.6.0
+      - six==1.17.0
+      - tabulate==0.10.0
+      - tqdm==4.70.2
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5

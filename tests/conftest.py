@@ -15,7 +15,7 @@ from cluster import PROGRAMS, running_cluster
 
 ROOT = Path(__file__).parents[1]
 BARE_PATH = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}  # without conda, jobs run in this environment
-PRETEND_GPUS = {"PYTHONPATH": str(ROOT / "tests/in_jobs")}
+PRETEND_GPUS = {"PYTHONPATH": str(ROOT / "tests/support/in_jobs")}
 QUESTIONS = [
     {"id": f"q{i}", "question": f"w{i} w{i + 9} " + "w3 " * (i % 4), "answer": f"w{i + 1}"}
     for i in range(12)
@@ -145,7 +145,7 @@ class Checkout:
         return sorted((self.folder / "results/work" / stage).glob("*/*/*.parquet"))
 
     def frame(self, name, study="mine"):
-        from secondguess import store
+        from secondguess.storage import store
 
         return store.read_frame(self.folder / "results" / study / name)
 

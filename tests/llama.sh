@@ -13,7 +13,7 @@ bin/pip download -q --no-deps --no-binary llama-cpp-python --dest llama llama-cp
 tar -xzf llama/llama_cpp_python-0.3.36.tar.gz -C llama
 folder=$(bin/python -c '
 import sys
-from secondguess.jobspec import ModelSpec
+from secondguess.config.specs import ModelSpec
 from secondguess.models.hub import download, locate
 model = ModelSpec(source=sys.argv[1])
 print(locate(model, download(model)["revision"]))' "$model")

@@ -1,3 +1,3 @@
-# Snakemake's default triggers would sample again after an edit to a script or an environment.
+# Keys and signatures say what is current, so Snakemake need only compare the files' times.
 # Keep this file to this one key: its keys replace those of `--profile slurm`.
-rerun-triggers: [mtime, params, input]
+rerun-triggers: [mtime]

@@ -9,7 +9,7 @@ class UserError(Exception):
 
 
 def first_line(error: BaseException) -> str:
-    """Of a library's error, for quoting in ours."""
+    """Return the first line of a library's error, for quoting in ours."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 

@@ -5,22 +5,41 @@ answers, N for its samples and L for the model's layers. Logs are natural, and p
 the model's raw ones unless a comment says otherwise.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import IntEnum
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-
-from secondguess.access import WEIGHTS
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
+Pair = tuple[str, str]
+# Maps pairs of texts to their NLI probabilities (pairs, 3) or to their similarities (pairs,).
+PairScorer = Callable[[Sequence[Pair]], Floats]
+Signal = Any  # the record that a signal registers: a frozen dataclass, such as `Clusters`
+
 # The columns of every NLI result, whatever order the checkpoint uses.
 ENTAILMENT, NEUTRAL, CONTRADICTION = 0, 1, 2
 TOP_TOKENS = 10  # of each step
 ATTENTION_FLOOR = 1e-12  # added before a logarithm
+
+
+Level = Literal["answer", "claim"]  # what a detector scores
+
+
+class Capability(IntEnum):
+    """How much a back end tells about its answers. Each value includes those below it."""
+
+    TEXT, LOGPROBS, TOP_LOGPROBS, WEIGHTS = range(4)  # They are stored, so never renumber them.
+
+
+def describe_capability(capability: int) -> str:
+    top = "the likeliest tokens' log-probabilities"
+    return ["the answers' text", "log-probabilities", top, "a local model"][capability]
 
 
 @dataclass(frozen=True)
@@ -125,7 +144,7 @@ class Generation:
     context: str = ""
     # Below `WEIGHTS`, there are no states, what the model did not tell is NaN, and a token is an
     # index in `pieces`: the endpoint's tokens, or else the words.
-    access: int = WEIGHTS
+    access: int = Capability.WEIGHTS
     pieces: list[str] | None = None
     spared: int = 0  # the samples after the N that adaptive sampling did not draw
     # The greedy answer's matched claims. They are stored apart, and put here when they are read.
@@ -137,19 +156,19 @@ class Generation:
 
     @property
     def scored_samples(self) -> Ints:
-        """Each sample's index in `answers`, without the empty samples."""
+        """These are the samples' indices in `answers`, without the empty samples."""
         return self.samples[[bool(self.answers[index].text) for index in self.samples]]
 
     @property
     def decoded_tokens(self) -> int:
-        """The tree's nodes below the prompt: tokens that answers share count once."""
-        if self.access < WEIGHTS:  # each was written by itself
+        """This counts the tree's nodes, so tokens that answers share count once."""
+        if self.access < Capability.WEIGHTS:  # each was written by itself
             return sum(len(self.answers[index].tokens) for index in (0, *self.samples))
         paths = [(*answer.reasoning.tolist(), *answer.tokens.tolist()) for answer in self.answers]
         return len({path[: end + 1] for path in paths for end in range(len(path))})
 
     def first_samples(self, count: int) -> "Generation":
-        """What a run with `count` samples gives, since random numbers are keyed by sample index."""
+        """Return what a run with `count` samples gives: random numbers are keyed by sample."""
         samples = self.samples[:count]
         kept = np.arange(samples.max(initial=0) + 1)
         return replace(
@@ -273,55 +292,8 @@ class Features:
 
 
 def widened(bits: Ints | None) -> Floats:
-    """float32 from the bits of bfloat16."""
+    """Turn the bits of bfloat16 numbers into float32."""
     return (np.asarray(bits, dtype=np.uint32) << 16).view(np.float32)
-
-
-Signal = (
-    Embeddings
-    | Clusters
-    | Alternatives
-    | Similarity
-    | Relevance
-    | Entailment
-    | Support
-    | Agreement
-    | Keywords
-    | Inspection
-    | Verdict
-    | Statement
-    | Verdicts
-    | Echoes
-    | Features
-)
-
-# What further passes add to a generation: each signal's record, and the model that computes it.
-SIGNALS: dict[str, tuple[type[Signal], str]] = {
-    "embeddings": (Embeddings, "embedding"),
-    "clusters": (Clusters, "nli"),
-    "alternatives": (Alternatives, "nli"),
-    "entailment": (Entailment, "nli"),
-    "support": (Support, "nli"),
-    "similarity": (Similarity, "similarity"),
-    "relevance": (Relevance, "similarity"),
-    "own_relevance": (Relevance, "similarity"),  # of the greedy answer alone
-    "agreement": (Agreement, "similarity"),
-    "keywords": (Keywords, "tagger"),
-    "inspection": (Inspection, "generator"),
-    "verdict": (Verdict, "generator"),
-    "statement": (Statement, "generator"),
-    "model_features": (Features, "generator"),
-    # These read a generation's claims.
-    "claim_alternatives": (Alternatives, "nli"),  # without stop words
-    "claim_support": (Support, "nli"),  # with a row for each claim
-    "claim_relevance": (Relevance, "similarity"),  # of a token to its sentence
-    "claim_verdicts": (Verdicts, "generator"),
-    "claim_echoes": (Echoes, "generator"),
-}
-
-
-def reads_claims(signal: str) -> bool:
-    return signal.startswith("claim_")
 
 
 @dataclass(frozen=True)

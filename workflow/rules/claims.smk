@@ -1,41 +1,39 @@
 rule consult_model:
     """Ask an instruction model for the claims of one shard's answers, or for their labels."""
     input:
-        unpack(claim_inputs(REPLY_SHARD)),
-        model=lambda w: ancient(plan.record_of(consulted(w).model)),
+        inputs_of(TABLE),
     output:
-        shard=REPLY_SHARD,
+        shard=TABLE,
     params:
-        spec=keyed(plan.claims.consultations, "consultation"),
+        spec=spec_of(TABLE),
     wildcard_constraints:
-        consultation=consultations_by("local"),
+        job=jobs_of("consult_model"),
     log:
-        f"{LOGS}/replies/{{consultation}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/replies/{{consultation}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(REPLY_SHARD),
+        **model_resources(TABLE),
     script:
-        "../scripts/consult_model.py"
+        "../scripts/sample_answers.py"
 
 
 rule consult_endpoint:
     input:
-        unpack(claim_inputs(REPLY_SHARD)),
-        model=lambda w: ancient(plan.record_of(consulted(w).model)),
+        inputs_of(TABLE),
     output:
-        shard=REPLY_SHARD,
+        shard=TABLE,
     params:
-        spec=keyed(plan.claims.consultations, "consultation"),
+        spec=spec_of(TABLE),
     wildcard_constraints:
-        consultation=consultations_by("endpoint"),
+        job=jobs_of("consult_endpoint"),
     log:
-        f"{LOGS}/replies/{{consultation}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/replies/{{consultation}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -43,20 +41,22 @@ rule consult_endpoint:
     resources:
         endpoint=1,
     script:
-        "../scripts/consult_model.py"
+        "../scripts/sample_answers.py"
 
 
 rule split_claims:
     input:
-        unpack(claim_inputs(CLAIM_SHARD)),
+        inputs_of(TABLE),
     output:
-        shard=CLAIM_SHARD,
+        shard=TABLE,
     params:
-        spec=keyed(plan.claims.splits, "split"),
+        spec=spec_of(TABLE),
+    wildcard_constraints:
+        job=jobs_of("split_claims"),
     log:
-        f"{LOGS}/claims/{{split}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/claims/{{split}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -66,14 +66,14 @@ rule split_claims:
 
 rule collect_claims:
     input:
-        files_of(parts.claims),
+        inputs_of("collect_claims"),
     output:
         claims=f"{RESULTS}/claims.parquet",
         texts=f"{RESULTS}/claim_texts.parquet",
         sheet=f"{RESULTS}/claims.csv",
     params:
-        parts=verbatim(parts.claims),
-        code=code_of("study/claims.py"),
+        parts=spec_of("collect_claims"),
+        signature=signature_of("collect_claims"),
     log:
         f"{LOGS}/{RESULTS}/claims.log",
     benchmark:
@@ -87,13 +87,14 @@ rule collect_claims:
 
 rule evaluate_claims:
     input:
+        inputs_of("evaluate_claims"),
         **result_files("claims.parquet"),
     output:
         metrics=f"{RESULTS}/claim_metrics.csv",
         thresholds=f"{RESULTS}/claim_thresholds.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("evaluate_claims"),
     log:
         f"{LOGS}/{RESULTS}/claim_metrics.log",
     benchmark:

@@ -1,13 +1,17 @@
 rule download_dataset:
+    input:
+        inputs_of(TABLE),
     output:
-        questions=f"{WORK}/datasets/{{dataset}}.parquet",
-        record=f"{WORK}/datasets/{{dataset}}.json",
+        questions=TABLE,
+        record=RECORD,
     params:
-        spec=keyed(HUB_DATASETS, "dataset"),
+        spec=spec_of(TABLE),
+    wildcard_constraints:
+        job=jobs_of("download_dataset"),
     log:
-        f"{LOGS}/datasets/{{dataset}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/datasets/{{dataset}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -17,17 +21,21 @@ rule download_dataset:
 
 
 rule download_model:
+    input:
+        inputs_of(RECORD),
     output:
-        record=f"{WORK}/models/{{model}}.json",
+        record=RECORD,
     params:
-        spec=keyed(plan.downloads, "model"),
+        spec=spec_of(RECORD),
         role=role_to_check,
+    wildcard_constraints:
+        job=jobs_of("download_model"),
     log:
-        f"{LOGS}/models/{{model}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/models/{{model}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
-        lambda w: MODEL_ENV if plan.downloads[w.model].kind == "local" else CORE_ENV
+        download_environment
     localrule: True
     priority: 100
     script:
@@ -35,16 +43,19 @@ rule download_model:
 
 
 rule slice_questions:
+    """Read a dataset once, and write its shards."""
     input:
-        downloaded=downloaded_questions,
+        inputs_of(RECORD),
     output:
-        questions=f"{WORK}/questions/{{selection}}/{{rows}}.parquet",
+        receipt=RECORD,
     params:
-        spec=keyed(plan.selections, "selection"),
+        spec=spec_of(RECORD),
+    wildcard_constraints:
+        job=jobs_of("slice_questions"),
     log:
-        f"{LOGS}/questions/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/questions/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True

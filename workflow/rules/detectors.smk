@@ -1,16 +1,18 @@
 rule score_detector:
-    """Every detector of the study, for one model and dataset."""
+    """Score one model's answers to one dataset with every detector."""
     input:
-        lambda w: work_files(plan.scorings[w.scoring].model_dump()),
+        inputs_of(TABLE),
     output:
-        scores=f"{WORK}/scores/{{scoring}}.parquet",
+        scores=TABLE,
     params:
-        spec=keyed(plan.scorings, "scoring"),
-        code=code_of("detectors", "records.py", "overlap.py"),
+        spec=spec_of(TABLE),
+        signature=signature_of(TABLE),
+    wildcard_constraints:
+        job=jobs_of("score_detector"),
     log:
-        f"{LOGS}/scores/{{scoring}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/scores/{{scoring}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True
@@ -20,16 +22,18 @@ rule score_detector:
 
 rule score_sweep:
     input:
-        shards=lambda w: plan.runs[w.run].shards,
+        inputs_of(TABLE),
     output:
-        scores=f"{WORK}/sweeps/{{run}}/{{sweep}}.parquet",
+        scores=TABLE,
     params:
-        spec=keyed(parts.sweep_specs, "sweep"),
-        code=code_of("detectors", "records.py"),
+        spec=spec_of(TABLE),
+        signature=signature_of(TABLE),
+    wildcard_constraints:
+        job=jobs_of("score_sweep"),
     log:
-        f"{LOGS}/sweeps/{{run}}/{{sweep}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/sweeps/{{run}}/{{sweep}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True

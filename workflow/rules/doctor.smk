@@ -2,7 +2,7 @@ DOCTOR = f"{WORK}/doctor/{study.name}"
 
 
 rule check_models:
-    """For `secondguess doctor`, which writes the input: each model's architecture and packages."""
+    """Check each model's architecture and packages. `secondguess doctor` writes the input."""
     input:
         models=f"{DOCTOR}/models.json",
     output:
@@ -17,7 +17,7 @@ rule check_models:
 
 
 rule check_node:
-    """Likewise: the driver and the card that the study's largest model gets."""
+    """Check the driver and the GPU that the study's largest model gets."""
     input:
         models=f"{DOCTOR}/models.json",
     output:

@@ -1,6 +1,7 @@
 rule compute_auroc:
-    """And every other metric."""
+    """Compute AUROC and every other metric."""
     input:
+        inputs_of("compute_auroc"),
         **result_files("scores.parquet", "labels.parquet"),
     output:
         metrics=report(
@@ -16,8 +17,8 @@ rule compute_auroc:
         risk_coverage=f"{RESULTS}/risk_coverage.parquet",
         label_agreement=f"{RESULTS}/label_agreement.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("compute_auroc"),
     log:
         f"{LOGS}/{RESULTS}/metrics.log",
     benchmark:
@@ -31,13 +32,14 @@ rule compute_auroc:
 
 rule compute_correlations:
     input:
+        inputs_of("compute_correlations"),
         **result_files("scores.parquet", "labels.parquet", "answer_stats.parquet"),
     output:
         correlations=f"{RESULTS}/correlations.csv",
         lengths=f"{RESULTS}/lengths.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("compute_correlations"),
     log:
         f"{LOGS}/{RESULTS}/correlations.log",
     benchmark:
@@ -51,13 +53,14 @@ rule compute_correlations:
 
 rule find_thresholds:
     input:
+        inputs_of("find_thresholds"),
         **result_files("scores.parquet", "labels.parquet"),
     output:
         thresholds=f"{RESULTS}/thresholds.csv",
         selective=f"{RESULTS}/selective.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("find_thresholds"),
     log:
         f"{LOGS}/{RESULTS}/thresholds.log",
     benchmark:
@@ -71,12 +74,13 @@ rule find_thresholds:
 
 rule evaluate_sweeps:
     input:
+        inputs_of("evaluate_sweeps"),
         **result_files("scores.parquet", "labels.parquet", "sweeps.parquet"),
     output:
         sweep_metrics=f"{RESULTS}/sweep_metrics.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("evaluate_sweeps"),
     log:
         f"{LOGS}/{RESULTS}/sweep_metrics.log",
     benchmark:
@@ -90,12 +94,13 @@ rule evaluate_sweeps:
 
 rule judge_claims:
     input:
+        inputs_of("judge_claims"),
         **result_files("scores.parquet", "labels.parquet", "sweeps.parquet", "models.csv"),
     output:
         paper_claims=f"{RESULTS}/paper_claims.csv",
     params:
-        outline=OUTLINE,
-        code=code_of("evaluation", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("judge_claims"),
     log:
         f"{LOGS}/{RESULTS}/paper_claims.log",
     benchmark:
@@ -109,14 +114,15 @@ rule judge_claims:
 
 rule compare_published:
     input:
+        inputs_of("compare_published"),
         **result_files("metrics.csv", "sweep_metrics.csv"),
     output:
         published=f"{RESULTS}/published.csv",
         tutorial_prr=f"{RESULTS}/tutorial_prr.csv",
     params:
-        outline=OUTLINE,
-        folder=untracked(PUBLISHED),
-        code=code_of("evaluation", "outline.py", PUBLISHED),
+        metadata=METADATA,
+        folder=PUBLISHED,
+        signature=signature_of("compare_published"),
     log:
         f"{LOGS}/{RESULTS}/published.log",
     benchmark:

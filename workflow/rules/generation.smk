@@ -1,43 +1,39 @@
 rule sample_answers:
     input:
-        questions=ancient(rules.slice_questions.output.questions),
-        model=lambda w: ancient(plan.record_of(plan.generations[w.generation].model)),
+        inputs_of(TABLE),
     output:
-        shard=GENERATION_SHARD,
+        shard=TABLE,
     params:
-        spec=keyed(plan.generations, "generation"),
-        checks=prompt_checks,
+        spec=spec_of(TABLE),
     wildcard_constraints:
-        generation=generations_by("local"),
+        job=jobs_of("sample_answers"),
     log:
-        f"{LOGS}/generation/{{generation}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/generation/{{generation}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(GENERATION_SHARD),
+        **model_resources(TABLE),
     script:
         "../scripts/sample_answers.py"
 
 
 rule request_answers:
-    """From an endpoint or a file. It runs where Snakemake does, since nodes may have no network."""
+    """Any other back end runs where Snakemake does, since nodes may have no network."""
     input:
-        questions=ancient(rules.slice_questions.output.questions),
-        model=lambda w: ancient(plan.record_of(plan.generations[w.generation].model)),
+        inputs_of(RECORD),
     output:
-        shard=GENERATION_SHARD,
+        receipt=RECORD,
     params:
-        spec=keyed(plan.generations, "generation"),
-        checks=untracked([]),
+        spec=spec_of(RECORD),
     wildcard_constraints:
-        generation=generations_by("endpoint", "file"),
+        job=jobs_of("request_answers"),
     log:
-        f"{LOGS}/generation/{{generation}}/{{selection}}/{{rows}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/generation/{{generation}}/{{selection}}/{{rows}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True

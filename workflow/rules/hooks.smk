@@ -1,10 +1,10 @@
 from importlib.util import find_spec
 
-from snakemake.jobs import Job
+from snakemake import jobs as snakemake_jobs
 
 from secondguess.doctor.failures import describe_failure, refusal_in
 from secondguess.doctor.scheduler import check_scheduler
-from secondguess.planning import estimate
+from secondguess.pipeline import estimate
 
 
 def retries_of(job):
@@ -14,11 +14,13 @@ def retries_of(job):
     return job.rule.restart_times
 
 
-Job.restart_times = property(retries_of)
+snakemake_jobs.Job.restart_times = property(retries_of)
 
 
 def due_files():
-    return {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
+    outputs = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output}
+    writes = (path for output in outputs if output in plan.jobs for path in plan.jobs[output].writes)
+    return outputs | {path for path in writes if not Path(path).exists()}
 
 
 def require_an_environment(due):
@@ -31,12 +33,12 @@ def require_an_environment(due):
 
 
 def check_before_starting(due):
-    """The quick checks of `secondguess doctor`. Each download then checks its architecture."""
+    """Run the quick checks of `secondguess doctor`. Each download then checks its architecture."""
     from secondguess.doctor.downloads import check_downloads
 
     findings, sizes = check_downloads(plan, due.__contains__)
     jobs = [
-        (demand, parameters_of(plan, demand.model, sizes))
+        (demand, plan.parameters_of(demand.model, sizes))
         for output, demand in DEMANDS.items()
         if output in due
     ]
@@ -49,6 +51,21 @@ def check_before_starting(due):
         raise WorkflowError("No job was started. Mend the problem above, and run the same command.")
 
 
+def remove_other_studies_files():
+    """Remove what an earlier study of this name wrote, and this one does not. Users' files stay."""
+    given, waiting = set(), [*rules.all.input]
+    makers = {str(file): maker for maker in workflow.rules for file in maker.output}
+    for file in waiting:
+        if (maker := makers.get(str(file))) and str(file) not in given:
+            given.update(map(str, maker.output))
+            waiting += maker.input
+    known = {file for file in makers if file.startswith(f"{RESULTS}/")}
+    known |= {f"{FIGURES}/{name}.tex" for name in TABLE_TYPES}
+    known |= {f"{FIGURES}/{name}.{suffix}" for name in FIGURE_TYPES for suffix in ("pdf", "png")}
+    for file in known - given:
+        Path(file).unlink(missing_ok=True)
+
+
 def start_run():
     # One model's failure leaves the others running. With one model, every shard would fail alike.
     workflow.scheduler.keepgoing |= len(study.models) > 1
@@ -56,9 +73,10 @@ def start_run():
         Path(log).unlink(missing_ok=True)  # or an earlier run's refusal would count for this one
     due = due_files()
     require_an_environment(due)
-    found = estimate.estimate(plan, due.__contains__, bool(CARDS) or not ONE_MACHINE)
+    found = estimate.estimate(plan, due.__contains__, HAS_GPU)
     if found.jobs or not due.isdisjoint(DEMANDS):
         check_before_starting(due)
+    remove_other_studies_files()
     if found.jobs:
         print(estimate.described(found, workflow.cores or 1), file=sys.stderr, flush=True)
 
@@ -70,7 +88,7 @@ def print_failure():
 
 
 def print_summary():
-    table = Path(FIGURES, f"{outline.main_table}.txt")
+    table = Path(FIGURES, f"{metadata.main_table}.txt")
     if table.exists():
         print(f"\n{table.read_text(encoding='utf-8')}")
         # A clone has the committed studies' tables, but not their pages.

@@ -1,57 +1,52 @@
 rule label_rouge:
     input:
-        questions=lambda w: plan.runs[w.run].questions,
-        shards=lambda w: plan.runs[w.run].shards,
+        inputs_of(TABLE),
     output:
-        quality=QUALITY,
+        quality=TABLE,
     params:
-        code=code_of("labels/lexical.py", "labels/stage.py", "overlap.py"),
+        spec=spec_of(TABLE),
+        signature=signature_of(TABLE),
     wildcard_constraints:
-        labeller="rouge",
+        job=jobs_of("label_rouge"),
     log:
-        f"{LOGS}/quality/{{run}}/{{labeller}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/quality/{{run}}/{{labeller}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         CORE_ENV
     localrule: True
     script:
-        "../scripts/label_lexical.py"
+        "../scripts/label_answers.py"
 
 
 use rule label_rouge as label_lexical with:
     wildcard_constraints:
-        labeller="chrf|exact|contains|given",
+        job=jobs_of("label_lexical"),
 
 
 rule label_semantic:
     input:
-        questions=lambda w: plan.runs[w.run].questions,
-        shards=lambda w: plan.runs[w.run].shards,
-        model=lambda w: ancient(plan.record_of(plan.labellers[w.labeller].model)),
+        inputs_of(TABLE),
     output:
-        quality=QUALITY,
+        quality=TABLE,
     params:
-        spec=keyed(plan.labellers, "labeller"),
-        code=code_of("labels/semantic.py", "labels/stage.py"),
+        spec=spec_of(TABLE),
+        signature=signature_of(TABLE),
     wildcard_constraints:
-        labeller=r"semantic_\w+",
+        job=jobs_of("label_semantic"),
     log:
-        f"{LOGS}/quality/{{run}}/{{labeller}}.log",
+        f"{LOGS}/{{job}}.log",
     benchmark:
-        f"{BENCHMARKS}/quality/{{run}}/{{labeller}}.tsv"
+        f"{BENCHMARKS}/{{job}}.tsv"
     conda:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(QUALITY),
+        **model_resources(TABLE),
     script:
-        "../scripts/label_by_model.py"
+        "../scripts/label_answers.py"
 
 
 use rule label_semantic as judge_answers with:
-    params:
-        spec=keyed(plan.labellers, "labeller"),
-        code=code_of("judging", "labels/lexical.py", "labels/stage.py", "overlap.py"),
     wildcard_constraints:
-        labeller=r"(?:nli|judge)_\w+",
+        job=jobs_of("judge_answers"),

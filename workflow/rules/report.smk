@@ -1,3 +1,5 @@
+from secondguess.report.registry import figure_names, table_names
+
 EVALUATION = answer_files(
     "metrics.csv",
     "comparisons.csv",
@@ -19,25 +21,14 @@ EVALUATION = answer_files(
 EVALUATION |= claim_files("claim_metrics.csv", "claim_thresholds.csv")
 if plan.transfers:
     EVALUATION |= result_files("transfer_metrics.csv", "tutorial_transfer.csv")
-TABLES = [f"{FIGURES}/{name}.tex" for name in outline.tables]
-PICTURES = [f"{FIGURES}/{name}.png" for name in outline.figures]
-DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in outline.figures]
-SIGNAL_SHARDS = files_of([stored.signals for stored in plan.read.values()])
-STAGES = {
-    "generation": [shard for run in plan.runs.values() for shard in run.shards],
-    "inspection": [shard for shard in SIGNAL_SHARDS if by_generator(shard)],
-    "semantics": [shard for shard in SIGNAL_SHARDS if not by_generator(shard)],
-    "consulting": [shard for shard in plan.claims.inputs if "/replies/" in shard],
-    "detectors": [path for found in plan.scores.values() for path, _ in found.values()]
-    + [part["path"] for part in parts.sweeps],
-    "labels": [part["quality_path"] for part in parts.labels + parts.sweeps],
-    "evaluation": list(EVALUATION.values()),
-    "rendering": [*TABLES, *PICTURES],
-}
+TABLES = [f"{FIGURES}/{name}.tex" for name in table_names(metadata)]
+PICTURES = [f"{FIGURES}/{name}.png" for name in figure_names(metadata)]
+DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in figure_names(metadata)]
 
 
 rule render_tables:
     input:
+        inputs_of("render_tables"),
         **EVALUATION,
         **answer_files("costs.csv", "labels.parquet"),
         **claim_files("claims.parquet"),
@@ -46,8 +37,8 @@ rule render_tables:
         table3=f"{FIGURES}/table3.txt",
         prr=f"{FIGURES}/prr.txt",
     params:
-        outline=OUTLINE,
-        code=code_of("report", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("render_tables"),
     log:
         f"{LOGS}/{FIGURES}/table3.log",
     benchmark:
@@ -60,16 +51,17 @@ rule render_tables:
 
 
 rule render_figure:
-    """All of them, since starting a job takes as long as drawing one."""
+    """Draw all of them, since starting a job takes as long as drawing one."""
     input:
+        inputs_of("render_figure"),
         **EVALUATION,
         **result_files("scores.parquet", "labels.parquet", "costs.csv"),
     output:
         pdf=DRAWINGS,
         png=report(PICTURES, caption="../report/figure.rst", category="Figures"),
     params:
-        outline=OUTLINE,
-        code=code_of("report", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("render_figure"),
     log:
         f"{LOGS}/{FIGURES}/threshold.log",
     benchmark:
@@ -83,13 +75,14 @@ rule render_figure:
 
 rule render_paper:
     input:
+        inputs_of("render_paper"),
         TABLES,
         DRAWINGS,
     output:
         paper=f"{FIGURES}/paper.tex",
     params:
-        outline=OUTLINE,
-        code=code_of("report", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("render_paper"),
     log:
         f"{LOGS}/{FIGURES}/paper.log",
     benchmark:
@@ -103,15 +96,17 @@ rule render_paper:
 
 rule record_provenance:
     input:
-        [RECEIPTS.get(file, file) for files in STAGES.values() for file in files],
+        inputs_of("record_provenance"),
+        **EVALUATION,
+        rendered=[*TABLES, *PICTURES],
     output:
         provenance=f"{RESULTS}/provenance.json",
     params:
-        stages=STAGES,
-        study=digest(study.model_dump()),
-        checkout=untracked(workflow.basedir),
+        stages={"evaluation": [*EVALUATION.values()], "rendering": [*TABLES, *PICTURES]},
+        questions=sorted({questions.key for questions in study.slices.values()}),
+        checkout=workflow.basedir,
         launcher=version("snakemake"),
-        code=code_of("study/provenance.py"),
+        signature=signature_of("record_provenance"),
     log:
         f"{LOGS}/{RESULTS}/provenance.log",
     benchmark:
@@ -125,6 +120,7 @@ rule record_provenance:
 
 rule render_report:
     input:
+        inputs_of("render_report"),
         **EVALUATION,
         **claim_files("claims.parquet", "claim_texts.parquet"),
         **result_files("provenance.json"),
@@ -141,8 +137,8 @@ rule render_report:
             f"{RESULTS}/report.html", caption="../report/page.rst", category="Report"
         ),
     params:
-        outline=OUTLINE,
-        code=code_of("report", "outline.py"),
+        metadata=METADATA,
+        signature=signature_of("render_report"),
     log:
         f"{LOGS}/{RESULTS}/report.log",
     benchmark:

@@ -1,20 +1,23 @@
+from dataclasses import replace
 from functools import cache
 
 import psutil
 
-from secondguess import store
-from secondguess.jobspec import ModelCheck
-from secondguess.planning.resources import Demand
+from secondguess.storage import store
+from secondguess.config.specs import ModelCheck
+from secondguess.pipeline.cost import Demand
 from secondguess.cluster import site as slurm
 from secondguess.cluster.partitions import read_nodes
-from secondguess.gpus import visible_cards
-from secondguess.planning.demands import demands_of, parameters_of
+from secondguess.runtime.gpus import visible_gpus
 
 # A cluster executor needs `jobs`, which Snakemake calls nodes.
 ONE_MACHINE = workflow.is_main_process and workflow.nodes is None
-CARDS = len(visible_cards()) if ONE_MACHINE else 0
+GPUS = len(visible_gpus()) if ONE_MACHINE else 0
 MEMORY_MB = psutil.virtual_memory().total * 9 // 10**7
-DEMANDS = demands_of(plan, has_gpu=bool(CARDS) or not ONE_MACHINE)
+HAS_GPU = bool(GPUS) or not ONE_MACHINE
+DEMANDS = {
+    output: replace(job.demand, has_gpu=HAS_GPU) for output, job in plan.jobs.items() if job.demand
+}
 SITE = None
 if os.environ.get(slurm.PROFILE) and not ONE_MACHINE:
     with stopping_on_error():
@@ -22,11 +25,11 @@ if os.environ.get(slurm.PROFILE) and not ONE_MACHINE:
 
 # On one machine, the scheduler hands out its memory and its cards, unless --resources does.
 if ONE_MACHINE:
-    for name, amount in {"mem_mb": MEMORY_MB, "gpu": CARDS}.items():
+    for name, amount in {"mem_mb": MEMORY_MB, "gpu": GPUS}.items():
         if amount and name not in workflow.global_resources:
             workflow.register_resource(name, amount)
 # One job at a time calls an endpoint, so that its `concurrency` holds.
-if any(model.endpoint for model in plan.downloads.values()):
+if any(model.endpoint for model, _ in plan.downloads.values()):
     workflow.register_resource("endpoint", 1)
 
 
@@ -40,12 +43,12 @@ def known_nodes():
 
 
 def model_threads(wildcards):
-    """An equal share of the cores for each card. On a processor, more than 8 gain little."""
-    return max(1, min(8, (workflow.cores or 1) // max(CARDS, 1)))
+    """Each GPU gets an equal share of the cores. On a processor, more than 8 gain little."""
+    return max(1, min(8, (workflow.cores or 1) // max(GPUS, 1)))
 
 
 def request_of(demand, parameters, attempt):
-    gpus = min(demand.gpus, CARDS) if ONE_MACHINE else demand.gpus
+    gpus = min(demand.gpus, GPUS) if ONE_MACHINE else demand.gpus
     if SITE:
         request = SITE.request(demand, parameters, known_nodes(), attempt)
     else:
@@ -55,7 +58,7 @@ def request_of(demand, parameters, attempt):
 
 
 def resources_of(job_of):
-    """The resources of a rule, from a function that gives a job's demand and its model's size."""
+    """Make a rule's resources from a function that gives a job's demand and its model's size."""
     names = SITE.resource_names if SITE else ["gpu", "mem_mb", "runtime"]
 
     def resource(name):
@@ -65,17 +68,27 @@ def resources_of(job_of):
 
 
 def model_resources(output):
-    """The resources of a rule that runs a model, from the pattern of its first output."""
+    """Make the resources of a rule that runs a model, from the pattern of its first output."""
 
     def job_of(wildcards):
         demand = DEMANDS[output.format(**wildcards)]
-        return demand, parameters_of(plan, demand.model)
+        return demand, plan.parameters_of(demand.model)
 
     return resources_of(job_of)
 
 
 def largest_model(wildcards):
-    """A job without work, for the model that needs the largest card."""
+    """Return a job without work, for the model that needs the largest GPU."""
     checks = [ModelCheck(**check) for check in store.read_json(f"{DOCTOR}/models.json")["models"]]
-    jobs = [(Demand(c.model, c.model.device != "cpu", 0, 0), c.parameters) for c in checks]
-    return max(jobs, key=lambda job: job[0].card_gigabytes(job[1]))
+    jobs = [(Demand(c.model, 0, 0), c.parameters) for c in checks]
+    return max(jobs, key=lambda job: job[0].gigabytes_per_gpu(job[1]))
+
+
+def role_to_check(wildcards, threads):
+    """A model is checked before its download or its wait in a queue, if it has either ahead."""
+    model, role = plan.downloads[RECORD.format(**wildcards)]
+    return "" if not model.is_local or (model.fingerprint and ONE_MACHINE) else role
+
+
+def download_environment(wildcards):
+    return MODEL_ENV if plan.downloads[RECORD.format(**wildcards)][0].is_local else CORE_ENV

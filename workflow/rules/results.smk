@@ -1,14 +1,12 @@
 rule collect_answers:
-    """`answers.parquet` is never committed, so a fresh clone computes everything again."""
     input:
-        files_of(parts.answers),
+        inputs_of("collect_answers"),
     output:
         answers=f"{RESULTS}/answers.parquet",
         answer_stats=f"{RESULTS}/answer_stats.parquet",
     params:
-        parts=verbatim(parts.answers),
-        samples=study.sampling.samples,
-        code=code_of("study/collect.py"),
+        parts=spec_of("collect_answers"),
+        signature=signature_of("collect_answers"),
     log:
         f"{LOGS}/{RESULTS}/answers.log",
     benchmark:
@@ -22,12 +20,12 @@ rule collect_answers:
 
 rule collect_scores:
     input:
-        files_of(parts.scores),
+        inputs_of("collect_scores"),
     output:
         scores=f"{RESULTS}/scores.parquet",
     params:
-        parts=verbatim(parts.scores),
-        code=code_of("study/collect.py"),
+        parts=spec_of("collect_scores"),
+        signature=signature_of("collect_scores"),
     log:
         f"{LOGS}/{RESULTS}/scores.log",
     benchmark:
@@ -41,12 +39,12 @@ rule collect_scores:
 
 rule collect_labels:
     input:
-        files_of(parts.labels),
+        inputs_of("collect_labels"),
     output:
         labels=f"{RESULTS}/labels.parquet",
     params:
-        parts=verbatim(parts.labels),
-        code=code_of("study/collect.py"),
+        parts=spec_of("collect_labels"),
+        signature=signature_of("collect_labels"),
     log:
         f"{LOGS}/{RESULTS}/labels.log",
     benchmark:
@@ -60,12 +58,12 @@ rule collect_labels:
 
 rule collect_sweeps:
     input:
-        files_of(parts.sweeps),
+        inputs_of("collect_sweeps"),
     output:
         sweeps=f"{RESULTS}/sweeps.parquet",
     params:
-        parts=verbatim(parts.sweeps),
-        code=code_of("study/collect.py"),
+        parts=spec_of("collect_sweeps"),
+        signature=signature_of("collect_sweeps"),
     log:
         f"{LOGS}/{RESULTS}/sweeps.log",
     benchmark:
@@ -79,15 +77,14 @@ rule collect_sweeps:
 
 rule collect_costs:
     input:
-        work_files([parts.costs, parts.models]),
+        inputs_of("collect_costs"),
         answer_stats=rules.collect_answers.output.answer_stats,
     output:
         costs=f"{RESULTS}/costs.csv",
         models=f"{RESULTS}/models.csv",
     params:
-        parts=verbatim(parts.costs),
-        models=verbatim(parts.models),
-        code=code_of("study/collect.py"),
+        parts=spec_of("collect_costs"),
+        signature=signature_of("collect_costs"),
     log:
         f"{LOGS}/{RESULTS}/costs.log",
     benchmark:
@@ -101,11 +98,12 @@ rule collect_costs:
 
 rule collect_spreadsheet:
     input:
+        inputs_of("collect_spreadsheet"),
         **result_files("answers.parquet", "scores.parquet", "labels.parquet"),
     output:
         sheet=f"{RESULTS}/answers.csv",
     params:
-        code=code_of("study/collect.py"),
+        signature=signature_of("collect_spreadsheet"),
     log:
         f"{LOGS}/{RESULTS}/spreadsheet.log",
     benchmark:

@@ -1,15 +1,19 @@
+TRAINED = f"{WORK}/trained/{study.name}/{{training}}.scores.parquet"
+
+
 rule train_detectors:
     """Every trained detector, for one model's answers to one dataset or for their claims."""
     input:
-        lambda w: work_files(plan.trainings[w.training].model_dump()),
-        model=lambda w: ancient(plan.record_of(plan.trainings[w.training].model)),
+        inputs_of(TRAINED),
     output:
-        scores=plan.trained_scores("{training}"),
-        transfer=plan.trained_scores("{training}", "transfer"),
+        scores=TRAINED,
+        transfer=TRAINED.replace(".scores.parquet", ".transfer.parquet"),
         folder=directory(f"{RESULTS}/detectors/{{training}}"),
     params:
-        spec=lambda w: plan.trainings[w.training].model_dump_json(),
-        code=code_of("training", "detectors/trained.py"),
+        spec=spec_of(TRAINED),
+        signature=signature_of(TRAINED),
+    wildcard_constraints:
+        training=r"[\w.-]+",
     log:
         f"{LOGS}/trained/{study.name}/{{training}}.log",
     benchmark:
@@ -18,20 +22,20 @@ rule train_detectors:
         MODEL_ENV
     threads: model_threads
     resources:
-        **model_resources(plan.trained_scores("{training}")),
+        **model_resources(TRAINED),
     script:
         "../scripts/train_detectors.py"
 
 
 rule collect_transfer:
     input:
-        files_of(parts.transfer),
+        inputs_of("collect_transfer"),
         **claim_files("claims.parquet"),
     output:
         transfer=f"{RESULTS}/transfer.parquet",
     params:
-        parts=verbatim(parts.transfer),
-        code=code_of("study/claims.py"),
+        parts=spec_of("collect_transfer"),
+        signature=signature_of("collect_transfer"),
     log:
         f"{LOGS}/{RESULTS}/transfer.log",
     benchmark:
@@ -45,6 +49,7 @@ rule collect_transfer:
 
 rule evaluate_transfer:
     input:
+        inputs_of("evaluate_transfer"),
         **result_files("transfer.parquet"),
         **answer_files("scores.parquet", "labels.parquet"),
         **claim_files("claims.parquet"),
@@ -52,9 +57,9 @@ rule evaluate_transfer:
         metrics=f"{RESULTS}/transfer_metrics.csv",
         published=f"{RESULTS}/tutorial_transfer.csv",
     params:
-        outline=OUTLINE,
-        folder=untracked(PUBLISHED),
-        code=code_of("evaluation", "outline.py", PUBLISHED),
+        metadata=METADATA,
+        folder=PUBLISHED,
+        signature=signature_of("evaluate_transfer"),
     log:
         f"{LOGS}/{RESULTS}/transfer_metrics.log",
     benchmark:

@@ -1,8 +1,8 @@
 from dataclasses import asdict
 
-from secondguess import store
-from secondguess.job import job
-from secondguess.jobspec import ModelCheck
+from secondguess.config.specs import ModelCheck
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake, online=True):
     from secondguess.doctor.machine import check_models

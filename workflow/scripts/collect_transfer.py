@@ -1,5 +1,5 @@
-from secondguess import store
-from secondguess.job import job
+from secondguess.runtime.job import job
+from secondguess.storage import store
 from secondguess.study import claims
 
 with job(snakemake):

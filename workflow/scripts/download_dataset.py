@@ -1,9 +1,9 @@
-from secondguess import store
+from secondguess.config.specs import SelectionSpec
 from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
 from secondguess.data.hub import download_benchmark, download_claim_set, download_dataset
-from secondguess.job import job
-from secondguess.jobspec import SelectionSpec
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake, online=True):
     spec = SelectionSpec.model_validate_json(snakemake.params.spec)

@@ -1,11 +1,11 @@
-from secondguess import store
-from secondguess.job import job
-from secondguess.jobspec import ModelSpec
+from secondguess.config.specs import DownloadSpec
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake, online=True):
     from secondguess.models.hub import download, fetch_config
 
-    spec = ModelSpec.model_validate_json(snakemake.params.spec)
+    spec = DownloadSpec.model_validate_json(snakemake.params.spec).model
     if role := snakemake.params.role:
         from secondguess.doctor.architecture import check_architecture
 

@@ -1,8 +1,8 @@
-from secondguess import store
-from secondguess.job import job
-from secondguess.jobspec import SignalSpec
-from secondguess.semantics.keywords import load_tagger, revision_of
+from secondguess.config.specs import DownloadSpec
+from secondguess.models.toolkit import load_tagger
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    tagger = load_tagger(SignalSpec.model_validate_json(snakemake.params.spec).helper.source)
-    store.write_json(snakemake.output.record, {"revision": revision_of(tagger)})
+    tagger = load_tagger(DownloadSpec.model_validate_json(snakemake.params.spec).model.source)
+    store.write_json(snakemake.output.record, {"revision": str(tagger.meta["version"])})

@@ -1,13 +1,13 @@
-from secondguess import store
-from secondguess.evaluation.cells import read_cells
+from secondguess.config.metadata import StudyMetadata
+from secondguess.evaluation.pairs import read_pairs
 from secondguess.evaluation.selective import selective_frame
 from secondguess.evaluation.threshold import thresholds_frame
-from secondguess.job import job
-from secondguess.outline import Outline
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    outline = Outline.model_validate_json(snakemake.params.outline)
-    cells = read_cells(outline, snakemake.input.scores, snakemake.input.labels)
+    metadata = StudyMetadata.model_validate_json(snakemake.params.metadata)
+    pairs = read_pairs(metadata, snakemake.input.scores, snakemake.input.labels)
     scores = store.read_frame(snakemake.input.scores)
-    store.write_frame(snakemake.output.thresholds, thresholds_frame(outline, cells, scores))
-    store.write_frame(snakemake.output.selective, selective_frame(outline, cells))
+    store.write_frame(snakemake.output.thresholds, thresholds_frame(metadata, pairs, scores))
+    store.write_frame(snakemake.output.selective, selective_frame(metadata, pairs))

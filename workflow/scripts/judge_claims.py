@@ -1,11 +1,13 @@
-from secondguess import store
-from secondguess.evaluation.cells import read_cells
-from secondguess.evaluation.paper_claims import claims_frame
-from secondguess.job import job
-from secondguess.outline import Outline
+from secondguess.config.metadata import StudyMetadata
+from secondguess.evaluation.pairs import read_pairs
+from secondguess.papers.aic.findings import findings_frame
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    outline = Outline.model_validate_json(snakemake.params.outline)
-    cells = read_cells(outline, snakemake.input.scores, snakemake.input.labels)
+    metadata = StudyMetadata.model_validate_json(snakemake.params.metadata)
+    pairs = read_pairs(metadata, snakemake.input.scores, snakemake.input.labels)
     sweeps, models = map(store.read_frame, (snakemake.input.sweeps, snakemake.input.models))
-    store.write_frame(snakemake.output.paper_claims, claims_frame(outline, cells, sweeps, models))
+    store.write_frame(
+        snakemake.output.paper_claims, findings_frame(metadata, pairs, sweeps, models)
+    )

@@ -1,9 +1,9 @@
-from secondguess import store
-from secondguess.job import job
-from secondguess.outline import Outline
+from secondguess.config.metadata import StudyMetadata
 from secondguess.report.latex import paper
 from secondguess.report.results import Results
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    results = Results(Outline.model_validate_json(snakemake.params.outline), snakemake.input)
+    results = Results(StudyMetadata.model_validate_json(snakemake.params.metadata), snakemake.input)
     store.write_text(snakemake.output.paper, paper(results))

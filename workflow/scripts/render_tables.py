@@ -1,20 +1,20 @@
-from secondguess import store
-from secondguess.job import job
-from secondguess.outline import Outline
+from secondguess.config.metadata import StudyMetadata
 from secondguess.report import latex
-from secondguess.report.contents import build_tables
+from secondguess.report.registry import (
+    TABLES,
+    table_names,
+)
 from secondguess.report.results import Results
 from secondguess.report.table import as_text
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    results = Results(Outline.model_validate_json(snakemake.params.outline), snakemake.input)
-    for name, path in zip(results.outline.tables, snakemake.output.tables, strict=True):
+    results = Results(StudyMetadata.model_validate_json(snakemake.params.metadata), snakemake.input)
+    names = table_names(results.metadata)
+    for name, path in zip(names, snakemake.output.tables, strict=True):
         store.write_text(path, latex.table_file(results, name))
-    for name in ("table3", "prr"):
-        shown = [
-            table
-            for table in results.outline.tables
-            if table in {name, "unlabelled", "claim_metrics"}
-        ]
-        text = "\n".join(as_text(t) for table in shown for t in build_tables(results, table))
-        store.write_text(snakemake.output[name], text)
+    for main in ("table3", "prr"):
+        shown = [name for name in names if name in {main, "unlabelled", "claim_metrics"}]
+        text = "\n".join(as_text(built) for name in shown for built in TABLES[name].build(results))
+        store.write_text(snakemake.output[main], text)

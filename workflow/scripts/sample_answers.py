@@ -1,15 +1,27 @@
-from secondguess import store
-from secondguess.generation.stage import sample_shard
-from secondguess.job import job
-from secondguess.jobspec import GenerationSpec, PromptCheck
-from secondguess.preflight import check_prompts
+from pathlib import Path
+
+from secondguess.backends.stage import sample_shards
+from secondguess.claims.stage import requests_of
+from secondguess.config.specs import ShardJob
+from secondguess.pipeline.preflight import check_prompts
 from secondguess.records import Question
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    sample_shard(
-        snakemake.output.shard,
-        list(store.read_records(Question, [snakemake.input.questions])),
-        GenerationSpec.model_validate_json(snakemake.params.spec),
-        store.read_json(snakemake.input.model)["revision"],
-        lambda: check_prompts([*map(PromptCheck.model_validate_json, snakemake.params.checks)]),
+    spec = ShardJob.model_validate_json(snakemake.params.spec)
+    receipt = snakemake.output.get("receipt")
+    shards = (
+        (
+            path,
+            requests_of(spec.consult, files)
+            if spec.consult
+            else [*store.read_records(Question, [files["questions"]])],
+        )
+        for path, files in spec.shards.items()
+        if not Path(path).exists()
     )
+    revision = store.read_json(spec.record)["revision"]
+    sample_shards(shards, spec.generation, revision, lambda: check_prompts(spec.checks))
+    if receipt:
+        store.write_json(receipt, {"shards": [*spec.shards]})

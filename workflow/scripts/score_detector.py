@@ -1,7 +1,7 @@
-from secondguess import store
+from secondguess.config.specs import ScoringSpec
 from secondguess.detectors.stage import score_stored
-from secondguess.job import job
-from secondguess.jobspec import ScoringSpec
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
     spec = ScoringSpec.model_validate_json(snakemake.params.spec)

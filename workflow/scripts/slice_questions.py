@@ -1,10 +1,9 @@
-from secondguess import store
-from secondguess.data.selection import questions_of
-from secondguess.job import job
-from secondguess.jobspec import SelectionSpec
+from secondguess.config.specs import SlicingSpec
+from secondguess.data.selection import write_slices
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    spec = SelectionSpec.model_validate_json(snakemake.params.spec)
-    questions = questions_of(spec, snakemake.input.downloaded)
-    start, stop = map(int, snakemake.wildcards.rows.split("-"))
-    store.write_records(snakemake.output.questions, questions[start:stop])
+    spec = SlicingSpec.model_validate_json(snakemake.params.spec)
+    write_slices(spec)
+    store.write_json(snakemake.output.receipt, {"shards": [*spec.shards]})

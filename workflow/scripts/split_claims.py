@@ -1,8 +1,9 @@
-from secondguess import store
 from secondguess.claims.stage import split_shard
-from secondguess.job import job
-from secondguess.jobspec import SplitSpec
+from secondguess.config.specs import ShardJob
+from secondguess.runtime.job import job
+from secondguess.storage import store
 
 with job(snakemake):
-    spec = SplitSpec.model_validate_json(snakemake.params.spec)
-    store.write_records(snakemake.output.shard, split_shard(spec, dict(snakemake.input.items())))
+    spec = ShardJob.model_validate_json(snakemake.params.spec)
+    for path, files in spec.shards.items():
+        store.write_records(path, split_shard(spec.split, files))

@@ -6,10 +6,10 @@ Stored signals depend on the result: a change needs a new `CLAIMS_VERSION`.
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from secondguess.claims import consulting
-from secondguess.claims.text import Span, locate, overlapping, sentences, words
-from secondguess.jobspec import SplitSpec
+from secondguess.claims import requests
+from secondguess.config.specs import SplitSpec
 from secondguess.records import Claim, Claims, Generation, Question
+from secondguess.text.segments import Span, locate, overlapping, sentences, words
 
 
 def _words(text: str, parts: list[Span], marked: list[Span] | None) -> Iterator[Claim]:
@@ -28,10 +28,10 @@ def _given(text: str, parts: list[Span], claims: list[Claim]) -> Iterator[Claim]
 
 
 def _extracted(found: Generation, parts: list[Span], replies: Mapping[str, str]) -> Iterator[Claim]:
-    """A sentence for which the extractor lists nothing stays a claim, so that it is scored."""
+    """Yield the extracted claims. A sentence without any is a claim, so that it is scored."""
     text = found.greedy.text
     for number, part in enumerate(parts):
-        listed = consulting.listed_claims(replies[consulting.name_of(found.id, number)])
+        listed = requests.listed_claims(replies[requests.name_of(found.id, number)])
         for claim in listed or [text[slice(*part)]]:
             yield Claim(claim, locate(claim, text, [part]))
 
@@ -39,7 +39,7 @@ def _extracted(found: Generation, parts: list[Span], replies: Mapping[str, str])
 def split(
     spec: SplitSpec, question: Question, found: Generation, replies: Mapping[str, str]
 ) -> Claims:
-    """`replies` are the extractor's. A claim that cannot be aligned is kept, without tokens."""
+    """Return the claims, unaligned ones without tokens. `replies` are the extractor's."""
     text = found.greedy.text
     parts = sentences(text, spec.language)
     if spec.unit == "word":
@@ -52,9 +52,5 @@ def split(
     else:
         claims = (Claim(text[slice(*part)], [part]) for part in parts)
     tokens = found.greedy.spans.tolist()
-    return Claims(
-        [
-            replace(c, statement=c.statement or c.text, tokens=overlapping(tokens, c.spans))
-            for c in claims
-        ]
-    )
+    aligned = (replace(claim, tokens=overlapping(tokens, claim.spans)) for claim in claims)
+    return Claims([replace(claim, statement=claim.statement or claim.text) for claim in aligned])

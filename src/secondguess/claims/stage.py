@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
-from secondguess import store
-from secondguess.claims import consulting
+from secondguess.claims import requests as consulting
 from secondguess.claims.splitting import split
-from secondguess.jobspec import ConsultSpec, SplitSpec
+from secondguess.config.specs import ConsultSpec, SplitSpec
 from secondguess.records import Claims, Generation, Question
+from secondguess.storage import store
 
 Files = Mapping[str, store.File]  # questions and answers, and perhaps replies or claims
 

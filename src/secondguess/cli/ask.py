@@ -9,13 +9,13 @@ from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
-from secondguess.checking.checker import Checker, Result
-from secondguess.checking.marking import Claim
-from secondguess.claims.text import pieces
+from secondguess.checker.checker import Checker, Result
+from secondguess.checker.highlighting import Claim
 from secondguess.cli.parser import DEFAULT_MODEL
 from secondguess.config import ClaimSettings
 from secondguess.detectors.catalog import find
 from secondguess.errors import UserError
+from secondguess.text.segments import pieces
 
 
 def _checker(options: Namespace) -> Checker:
@@ -32,14 +32,14 @@ def _checker(options: Namespace) -> Checker:
     if options.claims:
         claims = {key: getattr(options, key) for key in ("detectors", "unit", "extractor")}
         listed = (options.detectors or "").lower().replace(" ", "").split(",")
-        drawn = "all" in listed or any(find(n, of_claims=True).samples for n in listed if n)
-        sampling = {"samples": ClaimSettings().samples * drawn}
+        drawn = "all" in listed or any(find(n, level="claim").samples for n in listed if n)
+        sampling = {"samples": ClaimSettings().samples if drawn else 0}
         return Checker(model, detectors="length", sampling=sampling, claims=claims)
     return Checker(model, **({"detectors": options.detectors} if options.detectors else {}))
 
 
 def _highlighted(result: Result) -> list[str]:
-    """In reverse video on a terminal, and otherwise between brackets."""
+    """Mark the uncertain claims in reverse video on a terminal, and otherwise with brackets."""
     coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     form = "\x1b[7m{}\x1b[0m" if coloured else "[[{}]]"
     spans = [span for claim in result.claims or [] if claim.doubtful for span in claim.spans]
@@ -54,7 +54,7 @@ def _claim_line(claim: Claim) -> str:
 
 
 def _without_nan(value: Any) -> Any:
-    """JSON has none."""
+    """Replace NaN, which JSON lacks, by None."""
     if isinstance(value, dict):
         return {name: _without_nan(item) for name, item in value.items()}
     if isinstance(value, list):

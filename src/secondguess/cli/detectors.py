@@ -15,7 +15,7 @@ Any that needs no labels takes the suffix -aic (coupled with AIC, so it needs sa
 
 def main(options: Namespace) -> None:
     if options.name:
-        method = find(options.name.lower(), of_claims=options.claims).method
+        method = find(options.name.lower(), level="claim" if options.claims else "answer").method
         facts = {
             "Needs": method.needs,
             "Options": [f"{name} (default {p.default})" for name, p in method.options.items()],
@@ -32,4 +32,5 @@ def main(options: Namespace) -> None:
     print(f"{'Name':{width}}  Needs")
     for name, method in methods.items():
         print(f"{name:{width}}  {', '.join(method.needs)}")
-    print(_FOOTER * (not options.claims), end="")
+    if not options.claims:
+        print(_FOOTER, end="")

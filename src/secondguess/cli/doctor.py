@@ -10,21 +10,21 @@ from pathlib import Path
 import yte
 from huggingface_hub.utils.tqdm import disable_progress_bars
 
-from secondguess import store
 from secondguess.cli.run import command, profile_folder
 from secondguess.cluster.partitions import read_nodes
 from secondguess.cluster.site import Site
+from secondguess.config.specs import ModelCheck
 from secondguess.doctor.downloads import check_downloads
 from secondguess.doctor.findings import Finding, finding_of
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.errors import UserError
-from secondguess.gpus import visible_cards
-from secondguess.jobspec import ModelCheck
-from secondguess.planning.demands import demands_of, parameters_of
-from secondguess.planning.plan import Plan
-from secondguess.planning.studyfile import read_study
-from secondguess.planning.work import WORK
-from secondguess.semantics.keywords import load_tagger, revision_of
+from secondguess.models.toolkit import load_tagger
+from secondguess.pipeline.plan import Plan
+from secondguess.pipeline.planner import plan_study
+from secondguess.pipeline.studyfile import read_study
+from secondguess.pipeline.work import WORK
+from secondguess.runtime.gpus import visible_gpus
+from secondguess.storage import store
 
 
 def _is_due(path: str) -> bool:
@@ -34,15 +34,14 @@ def _is_due(path: str) -> bool:
 def _model_checks(plan: Plan, sizes: Mapping[str, int]) -> list[ModelCheck]:
     """Leave out the models that cannot be read, whose size is 0."""
     return [
-        ModelCheck(model=model, role=plan.role_of(model), parameters=size)
-        for model in plan.downloads.values()
-        if model.kind == "local"
-        and (size := sizes.get(plan.record_of(model), parameters_of(plan, model)))
+        ModelCheck(model=model, role=role, parameters=size)
+        for record, (model, role) in plan.downloads.items()
+        if model.is_local and (size := sizes.get(record, plan.parameters_of(model)))
     ]
 
 
 def _check_tagger(source: str) -> str:
-    return f"version {revision_of(load_tagger(source))} is installed"
+    return f"version {load_tagger(source).meta['version']} is installed"
 
 
 def _on_this_machine(plan: Plan, checks: list[ModelCheck]) -> Iterator[Finding]:
@@ -55,11 +54,13 @@ def _on_this_machine(plan: Plan, checks: list[ModelCheck]) -> Iterator[Finding]:
 
         yield from check_models(checks)
         wanted = [check for check in checks if check.model.device != "cpu"]
-        if wanted and (visible_cards() or any(check.model.device == "cuda" for check in wanted)):
+        if wanted and (visible_gpus() or any(check.model.device == "cuda" for check in wanted)):
             yield from check_gpu(wanted)
         else:
             yield Finding("GPU", "none is used, so the models run on the processor")
-    for source in {s.helper.source for s in plan.signals.values() if s.signal == "keywords"}:
+    for source in (
+        job.spec.model.source for job in plan.jobs.values() if job.rule == "find_tagger"
+    ):
         yield finding_of(source, partial(_check_tagger, source))
 
 
@@ -84,11 +85,10 @@ def _on_the_cluster(file: Path, plan: Plan, sizes: Mapping[str, int]) -> Iterato
     with Path(profile_folder(), "config.yaml").open(encoding="utf-8") as profile:
         yte.process_yaml(profile)  # it puts the site's settings into the environment
     site, nodes = Site.from_environment(), read_nodes()
-    awaited = {path for path, batch in plan.batches.items() if not batch.is_stored()}
     jobs = [
-        (demand, parameters_of(plan, demand.model, sizes))
-        for output, demand in demands_of(plan, has_gpu=True).items()
-        if (output in awaited if output in plan.batches else _is_due(output))
+        (job.demand, plan.parameters_of(job.demand.model, sizes))
+        for output, job in plan.jobs.items()
+        if job.demand and any(map(_is_due, job.writes or [output]))
     ]
     yield from (findings := check_scheduler(site, nodes, jobs))
     if not (checks := _model_checks(plan, sizes)):
@@ -114,7 +114,7 @@ def _count_faults(findings: Iterable[Finding]) -> int:
 
 def main(options: Namespace) -> None:
     disable_progress_bars()
-    plan = Plan(read_study(options.file))
+    plan = plan_study(read_study(options.file))
     findings, sizes = check_downloads(plan, _is_due)
     faults = _count_faults([Finding("Study", f"{options.file} is valid"), *findings])
     if options.profile:

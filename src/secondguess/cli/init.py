@@ -6,10 +6,10 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from secondguess import store
 from secondguess.data.builtin import DEMO_FILE
 from secondguess.data.files import read_questions
 from secondguess.errors import UserError
+from secondguess.storage import store
 
 _QUESTIONS = 40
 
@@ -36,5 +36,5 @@ def main(options: Namespace) -> None:
     else:
         store.write_text(questions, _sample())
         print(f"Wrote {study}, and {_QUESTIONS} model-written sample questions in {questions}.")
-    move = f"cd {shlex.quote(str(folder))} && " * (folder.resolve() != Path.cwd())
+    move = "" if folder.resolve() == Path.cwd() else f"cd {shlex.quote(str(folder))} && "
     print(f"Next: {move}secondguess run study.yaml")

@@ -9,9 +9,9 @@ from importlib import import_module
 from pathlib import Path
 
 from secondguess import UserError, __version__
+from secondguess.tasks.registry import DEFAULT_TASK, TASKS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-_TASKS = ["qa", "translation", "summarisation"]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
 
     questions = command("questions", "Show how a file is read: one JSON object a line.")
     questions.add_argument("file", type=Path, help="of questions, or a study with such files")
-    questions.add_argument("--task", choices=_TASKS, default="qa")
+    questions.add_argument("--task", choices=[*TASKS], default=DEFAULT_TASK)
 
     ask = command("ask", "Answer questions, with the samples and the scores.")
     ask.add_argument("questions", nargs="+", metavar="QUESTION")

@@ -7,27 +7,28 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from secondguess.config import parse_study
+from secondguess.config.specs import Layout
 from secondguess.data.files import read_questions
 from secondguess.data.selection import local_questions
-from secondguess.jobspec import Layout
-from secondguess.planning.slicing import Slices
-from secondguess.planning.studyfile import read_study
+from secondguess.pipeline.resolve import dataset_settings
+from secondguess.pipeline.slicing import read_slices
+from secondguess.pipeline.studyfile import read_study
 from secondguess.records import Question
 
 Shown = tuple[dict[str, str], Layout, list[Question]]
 
 
 def _of_study(file: Path) -> Iterator[Shown]:
-    slices, seen = Slices(parse_study(read_study(file))), set()
-    for model, dataset in slices.study.pairs:
-        name, ranges = slices.of(model, dataset)
-        spec = slices.selections[name]
+    study, seen = parse_study(read_study(file)), set()
+    _, slices = read_slices(study, {d.name: dataset_settings(study, d) for d in study.datasets})
+    for model, dataset in study.pairs:
+        spec, count = (own := slices[model.name, dataset.name]).selection, own.count
         place = {"dataset": dataset.name} | ({"model": model.name} if model.answers else {})
         if not spec.path:
             print(f"{dataset.name} is on the Hub, and only a run reads it.", file=sys.stderr)
         elif str(place) not in seen:
             seen.add(str(place))
-            yield place, spec.layout, local_questions(spec)[: int(ranges[-1].partition("-")[2])]
+            yield place, spec.layout, local_questions(spec)[:count]
 
 
 def main(options: Namespace) -> None:

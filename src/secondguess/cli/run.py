@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from secondguess.errors import UserError
-from secondguess.planning.studyfile import read_study
+from secondguess.pipeline.studyfile import read_study
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the workflow, and an editable install finds the checkout's.
@@ -25,7 +25,7 @@ def profile_folder() -> str:
 
 
 def command(words: list[str]) -> list[str]:
-    """Snakemake's, from what follows `secondguess run`."""
+    """Build Snakemake's command from what follows `secondguess run`."""
     studies = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
     file = words[0] if words and not words[0].startswith("-") else next(iter(studies), "study.yaml")
     if not Path(file).is_file():
@@ -42,8 +42,10 @@ def command(words: list[str]) -> list[str]:
     def lacks(*flags: str) -> bool:
         return not any(word.startswith(flags) for word in rest)
 
-    rest += ["--cores", "all"] * lacks("--cores", "-c")
-    rest += ["--quiet", "rules", "host"] * lacks("--quiet", "-q", "--verbose", "--dry", "-n")
+    if lacks("--cores", "-c"):
+        rest += ["--cores", "all"]
+    if lacks("--quiet", "-q", "--verbose", "--dry", "-n"):
+        rest += ["--quiet", "rules", "host"]
     workflow = ["--snakefile", str(SHIPPED / "Snakefile"), "--configfile", file]
     return [sys.executable, "-m", "snakemake", *rest, *workflow]
 

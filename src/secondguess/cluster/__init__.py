@@ -1,1 +1,1 @@
-"""From a job's demand to a request that a SLURM site will grant."""
+"""This package turns a job's demand into a request that a SLURM site will grant."""

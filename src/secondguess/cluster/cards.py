@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-# GiB of the smallest card of each name. 0 marks those for which the default torch has no kernels.
+# GiB of the smallest GPU of each name. 0 marks those for which the default torch has no kernels.
 _SIZES = {
     **dict.fromkeys(["k80", "m40", "p40", "p100", "v100", "1080", "titanx", "titanv"], 0),
     **{"2080": 11, "t4": 15, "a4000": 16, "l4": 22, "a10": 22, "a30": 24, "a5000": 24},
@@ -15,7 +15,7 @@ _SIZES = {
 def gigabytes_of(gpu_type: str) -> float | None:
     """Return the GiB that a name such as `a100`, `a100-80gb` or `1g.10gb` tells."""
     name = gpu_type.lower()
-    known = (size for card, size in _SIZES.items() if re.search(rf"{card}(?!\d)", name))
+    known = (size for gpu, size in _SIZES.items() if re.search(rf"{gpu}(?!\d)", name))
     usual = next(known, None)
     stated = re.findall(r"(\d+)g(?:b|$)", name)
     if stated and usual != 0:

@@ -1,4 +1,4 @@
-"""What SLURM says of its partitions."""
+"""Read what SLURM says of its partitions."""
 
 import re
 import subprocess
@@ -12,7 +12,7 @@ _GPUS = re.compile(r"(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=[,(]|$)")
 
 @dataclass(frozen=True)
 class Node:
-    """A node, as a member of one partition."""
+    """A node is listed once for each partition that it belongs to."""
 
     partition: str
     is_default: bool

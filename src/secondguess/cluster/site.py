@@ -1,4 +1,4 @@
-"""A site's settings, and the request that they make of a job's demand."""
+"""Read a site's settings, and make a SLURM request of a job's demand."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import Self
 from secondguess.cluster.cards import gigabytes_of, smallest_fitting
 from secondguess.cluster.partitions import Node
 from secondguess.errors import UserError
-from secondguess.planning.resources import Demand
+from secondguess.pipeline.cost import Demand
 
 PROFILE = "SECONDGUESS_PROFILE"  # the profile sets it, so that the workflow and its jobs know
 _PLAIN = re.compile(r"[\w.]+", re.ASCII)  # the types that Snakemake's plugin accepts
@@ -75,20 +75,20 @@ class Site:
         )
 
     def own_nodes(self, nodes: Sequence[Node]) -> list[Node]:
-        """Return those of the chosen partitions, or of the default one."""
+        """Return the nodes of the chosen partitions, or of the default one."""
         if not self.partition:
             return [node for node in nodes if node.is_default]
         return [node for node in nodes if node.partition in self.partition.split(",")]
 
     def gpu_type(self, needed: float, gpus: int, nodes: Sequence[Node]) -> str:
-        """Return the type to ask for, or nothing if any card will do. `needed` is in GiB."""
+        """Return the type to ask for, or nothing if any GPU will do. `needed` is in GiB."""
         if self.gpu_types:
             sizes = {name: size or gigabytes_of(name) for name, size in self.gpu_types.items()}
             return smallest_fitting(sizes, needed)
         offered = {name for node in nodes for name, count in node.gpus.items() if count >= gpus}
         sizes = {name: gigabytes_of(name) for name in sorted(offered)}
         too_small = [size for size in sizes.values() if size is not None and size < needed]
-        # A constraint is the user's own way of choosing cards.
+        # A constraint is the user's own way of choosing GPUs.
         return smallest_fitting(sizes, needed) if too_small and not self.constraint else ""
 
     def request(
@@ -101,38 +101,38 @@ class Site:
         nodes, gpus = self.own_nodes(nodes), demand.gpus
         amounts = demand.amounts(parameters, attempt)
         memory, minutes = amounts["mem_mb"], amounts["runtime"]
-        kind = self.gpu_type(demand.card_gigabytes(parameters), gpus, nodes) if gpus else ""
+        kind = self.gpu_type(demand.gigabytes_per_gpu(parameters), gpus, nodes) if gpus else ""
         suited = [n for n in nodes if not gpus or kind in n.gpus or (n.gpus and not kind)]
         if suited:
             memory = min(memory, max(node.memory_mb for node in suited))
             minutes = min(minutes, max(node.minutes or minutes for node in suited))
-        return {"mem_mb": memory, "runtime": minutes, **self._fixed, **self._cards(kind, gpus)}
+        return {"mem_mb": memory, "runtime": minutes, **self._fixed, **self._gpus(kind, gpus)}
 
     @property
     def _fixed(self) -> Resources:
-        """What is not set is left out, so that Snakemake's `--default-resources` can set it."""
+        """Return the resources that are set, leaving the rest to `--default-resources`."""
         named = {"slurm_partition": self.partition, "slurm_account": self.account}
         named |= {"qos": self.qos, "constraint": self.constraint}
         return {
-            "nodes": 1,  # or SLURM may split the cards between nodes
+            "nodes": 1,  # or SLURM may split the GPUs between nodes
             "cpus_per_task": self.cpus,  # `threads` is capped at the login node's cores
             **{name: value for name, value in named.items() if value},
         }
 
     @property
     def resource_names(self) -> list[str]:
-        return ["mem_mb", "runtime", *self._fixed, *self._cards("", 0)]
+        return ["mem_mb", "runtime", *self._fixed, *self._gpus("", 0)]
 
-    def _cards(self, kind: str, count: int) -> Resources:
+    def _gpus(self, kind: str, count: int) -> Resources:
         asked: Resources = dict.fromkeys(["gpu", "gpu_model", "slurm_extra"])
         asked["gres"] = self.other_gres or None
         if not count:
             return asked
-        cards = f"{kind}:{count}" if kind else str(count)
+        gpus = f"{kind}:{count}" if kind else str(count)
         if (kind and not _PLAIN.fullmatch(kind)) or (self.gpus_by_gres and self.other_gres):
-            return asked | {"slurm_extra": f"--gpus-per-node={cards}"}
+            return asked | {"slurm_extra": f"--gpus-per-node={gpus}"}
         if self.gpus_by_gres:
-            return asked | {"gres": f"gpu:{cards}"}
+            return asked | {"gres": f"gpu:{gpus}"}
         return asked | {"gpu": count, "gpu_model": kind or None}
 
 

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from secondguess.config.fields import LISTED, NAMED, Name, Names, SampleCount, distinct
 from secondguess.config.models import Model
 from secondguess.config.scoring import Detector
-from secondguess.settings import Settings
+from secondguess.config.settings import Settings
 
 # Those for which pysbd has rules. Planning may run where that library is missing.
 LANGUAGES = "am ar bg da de el en es fa fr hi hy it ja kk mr my nl pl ru sk ur zh"

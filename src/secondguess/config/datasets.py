@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt, PositiveInt, field_validator, model_validat
 
 from secondguess.config.fields import LISTED, Name, TaskName
 from secondguess.config.generating import Prompt, Sampling
-from secondguess.settings import Settings
+from secondguess.config.settings import Settings
 
 FILE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", ".ndjson", ".json", ".parquet")
 # The built-in datasets whose answers exist, and whose claims people have labelled.

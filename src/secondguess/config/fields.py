@@ -3,9 +3,10 @@
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from secondguess.wording import Task
+from secondguess.errors import unknown
+from secondguess.tasks.registry import TASKS
 
 Dtype = Literal["auto", "float32", "bfloat16", "float16"]
 Name = Annotated[str, Field(min_length=1)]
@@ -36,11 +37,14 @@ def distinct(entries: list[Any]) -> list[Any]:
     return entries
 
 
-def _task(name: Any) -> Any:
-    return name.lower().replace("summarization", "summarisation") if isinstance(name, str) else name
+def _task(name: str) -> str:
+    names = {alias: own for own, task in TASKS.items() for alias in (own, *task.aliases)}
+    if name.lower() not in names:
+        raise ValueError(unknown("task", name, TASKS))
+    return names[name.lower()]
 
 
 LISTED = BeforeValidator(_listed)
 NAMED = BeforeValidator(_entries)
 Names = Annotated[list[Name] | None, Field(min_length=1), LISTED]
-TaskName = Annotated[Task, BeforeValidator(_task)]
+TaskName = Annotated[str, AfterValidator(_task)]

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from secondguess.config.fields import Name, SampleCount, Temperature
-from secondguess.settings import Settings
-from secondguess.wording import placeholders
+from secondguess.config.settings import Settings
+from secondguess.tasks.prompts import placeholders
 
 
 class Prompt(Settings):
@@ -16,6 +16,8 @@ class Prompt(Settings):
     """Your own wording, with `{question}` and perhaps `{context}`. See [Prompts](#prompts)."""
     instruction: str | None = None
     """The system turn. By default the task's, and with `template` none."""
+    answer_prefix: str | None = None
+    """Precedes an answer if the model has no chat template. Its default is like `instruction`'s."""
 
     @field_validator("template")
     @classmethod

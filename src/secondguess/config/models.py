@@ -15,9 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from secondguess import access
+from secondguess.backends.registry import BACKENDS
 from secondguess.config.fields import Dtype, Name, Names
-from secondguess.settings import Settings
+from secondguess.config.settings import Settings
+from secondguess.errors import unknown
+from secondguess.records import Capability
 
 
 class Endpoint(Settings):
@@ -92,6 +94,8 @@ class Model(Settings):
     """Whether to run the Python code that comes with the model."""
     endpoint: Annotated[Endpoint | None, BeforeValidator(_endpoint)] = None
     """The server that runs the model: its URL, or [more keys](#a-models-endpoint)."""
+    backend: Name | None = None
+    """A back end that you [added](../docs/contributing.md). Other keys imply the built-in ones."""
     answers: Name | None = None
     """The column of the datasets that holds this model's answers, if they exist already."""
     samples: Names = None
@@ -108,6 +112,10 @@ class Model(Settings):
                 "`samples`, `correct` and `wrong` name columns that go with existing answers. Add "
                 "`answers`. The number of samples to draw is `sampling.samples`."
             )
+        if self.backend and self.backend not in BACKENDS:
+            raise ValueError(unknown("back end", self.backend, BACKENDS))
+        if self.backend and (self.endpoint or self.backend in {"endpoint", "file"}):
+            raise ValueError("`endpoint` or `answers` chooses that back end. Remove `backend`.")
         if self.correct and self.wrong:
             raise ValueError("`correct` and `wrong` say the same. Keep one.")
         if self.samples and self.endpoint:
@@ -121,19 +129,15 @@ class Model(Settings):
         return self.path or self.name
 
     @property
-    def kind(self) -> Literal["local", "endpoint", "file"]:
-        return (
-            "endpoint" if self.endpoint else "file" if self.answers and not self.path else "local"
-        )
+    def backend_name(self) -> str:
+        if self.endpoint:
+            return "endpoint"
+        return self.backend or ("file" if self.answers and not self.path else "local")
 
     @property
-    def access(self) -> int:
-        if self.kind == "local":
-            return access.WEIGHTS
-        if self.answers or not self.endpoint or not self.endpoint.logprobs:
-            return access.TEXT
-        return access.TOP_LOGPROBS if self.endpoint.top_logprobs else access.LOGPROBS
+    def is_local(self) -> bool:
+        return BACKENDS[self.backend_name].is_local
 
     @property
-    def has_samples(self) -> bool:
-        return self.kind != "file" or bool(self.samples)
+    def capability(self) -> Capability:
+        return BACKENDS[self.backend_name].capability(self)

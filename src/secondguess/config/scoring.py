@@ -5,10 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from secondguess.config.fields import LISTED, Dtype, Fraction, Name, Names, TaskName, Temperature
+from secondguess.config.settings import Settings
 from secondguess.errors import unknown
-from secondguess.labellers import LABELLERS
-from secondguess.settings import Settings
-from secondguess.wording import Task
+from secondguess.labels.registry import LABELLERS
 
 
 class Detector(Settings):
@@ -58,14 +57,14 @@ class Label(Settings):
     def cut(self) -> float:
         return LABELLERS[self.kind].threshold if self.threshold is None else self.threshold
 
-    def suits(self, task: Task) -> bool:
-        return task in (self.tasks or LABELLERS[self.kind].tasks)
+    def suits(self, task: str) -> bool:
+        return task in (self.tasks or LABELLERS[self.kind].tasks or [task])
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind not in LABELLERS:
             raise ValueError(unknown("label", self.kind, LABELLERS))
-        if self.model and self.kind != "semantic" and not LABELLERS[self.kind].model:
+        if self.model and not LABELLERS[self.kind].role:
             raise ValueError(f"the label '{self.kind}' uses no model. Remove `model`.")
         return self
 

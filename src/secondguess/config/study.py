@@ -18,9 +18,9 @@ from secondguess.config.fields import LISTED, NAMED, Name, distinct
 from secondguess.config.generating import Prompt, Sampling
 from secondguess.config.models import Model
 from secondguess.config.scoring import Detector, Helpers, Label, Selective, Sweeps
+from secondguess.config.settings import Settings, explain
 from secondguess.errors import UserError, unknown
-from secondguess.labellers import LABELLERS
-from secondguess.settings import Settings, explain
+from secondguess.labels.registry import LABELLERS
 
 
 def _entry_name(kind: str, name: str, entries: list[Any]) -> str:
@@ -54,7 +54,7 @@ class Study(Settings):
     ]
     """The rows of the tables. Without a local model, the default is what can be served."""
     labels: Annotated[list[Label], Field(min_length=1), NAMED] = [
-        Label(name=name) for name in ("rouge", "semantic")
+        Label.model_construct(name=name) for name in ("rouge", "semantic")
     ]
     """How answers are judged. By default, `given` and for translations `chrf` come first."""
     metric: Literal["auroc", "prr"] | None = None
@@ -119,8 +119,8 @@ class Study(Settings):
         return self
 
     @property
-    def places(self) -> list[tuple[Model, Dataset]]:
-        """Those whose answers are scored as wholes."""
+    def answer_pairs(self) -> list[tuple[Model, Dataset]]:
+        """These are the pairs whose answers are scored as wholes."""
         return [(model, dataset) for model, dataset in self.pairs if not dataset.has_claims]
 
     @property
@@ -128,8 +128,8 @@ class Study(Settings):
         return self.claims or ClaimSettings(datasets=[])
 
     @property
-    def claim_places(self) -> list[tuple[Model, Dataset]]:
-        """Those whose claims are scored."""
+    def claim_pairs(self) -> list[tuple[Model, Dataset]]:
+        """These are the pairs whose claims are scored."""
         chosen = self.claim_settings.datasets
         return [(m, d) for m, d in self.pairs if d.has_claims or chosen is None or d.name in chosen]
 
@@ -146,13 +146,15 @@ class Study(Settings):
         return [model for model, own in self.pairs if own.name == dataset.name]
 
     def background(self, detector: Detector, model: Model, dataset: Dataset) -> list[str]:
-        """The other datasets that a detector may be fitted on."""
-        others = [d.name for m, d in self.places if m.name == model.name and d.name != dataset.name]
+        """Return the other datasets that a detector may be fitted on."""
+        others = [
+            d.name for m, d in self.answer_pairs if m.name == model.name and d.name != dataset.name
+        ]
         return [name for name in others if name in (detector.background or others)]
 
     def model_of(self, label: Label) -> str | None:
-        default = self.helpers.embedding if label.kind == "semantic" else None
-        return label.model or default or LABELLERS[label.kind].model
+        labeller = LABELLERS[label.kind]
+        return label.model or labeller.model or getattr(self.helpers, labeller.role or "", None)
 
 
 def parse_study(config: Any) -> Study:

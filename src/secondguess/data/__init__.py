@@ -1,1 +1,1 @@
-"""Questions with stable ids, from the Hub or from a file."""
+"""This package reads questions with stable ids, from the Hub or from a file."""

@@ -1,4 +1,4 @@
-"""The built-in datasets: the benchmarks of the AIC paper and the tutorial, and the demo."""
+"""The built-in datasets are the benchmarks of the AIC paper and the tutorial, and the demo."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -9,15 +9,11 @@ from typing import Any
 from secondguess.config.datasets import CLAIM_SETS
 from secondguess.errors import UserError
 from secondguess.records import Question
-from secondguess.wording import (
-    DIALOGUE,
-    LONG_ANSWER_TOKENS,
-    NEWS_HIGHLIGHTS,
-    QA,
-    SUMMARISATION,
-    TRANSLATION,
-    Wording,
-)
+from secondguess.tasks.prompts import PromptTemplate
+from secondguess.tasks.qa import QA
+from secondguess.tasks.registry import LONG_ANSWER_TOKENS
+from secondguess.tasks.summarisation import DIALOGUE, NEWS_HIGHLIGHTS, SUMMARISATION
+from secondguess.tasks.translation import TRANSLATION
 
 DEMO_FILE = Path(__file__).with_name("demo.jsonl")
 
@@ -33,7 +29,7 @@ class Benchmark:
     question: str = "question"
     context: str | None = None
     has_ids: bool = False  # in the column `id`
-    wording: Wording = QA
+    wording: PromptTemplate = QA
     max_new_tokens: int = LONG_ANSWER_TOKENS  # unless its task is `qa`
 
     @property
@@ -97,7 +93,7 @@ BUILT_IN = (*BENCHMARKS, *CLAIM_SETS, "demo")
 
 
 def local_copy(name: str, folder: Path) -> Path | None:
-    """The file in `folder` that is called `nq.jsonl` or `nq_<anything>.jsonl`, or likewise."""
+    """Return the file in `folder` called `nq.jsonl` or `nq_<anything>.jsonl`, or likewise."""
     files = [f for f in folder.iterdir() if f.suffix.lower() in {".jsonl", ".csv", ".tsv", ".de"}]
     copies = sorted(file for file in files if f"{file.stem.lower()}_".startswith(f"{name}_"))
     if len(copies) > 1:

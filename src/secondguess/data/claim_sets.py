@@ -1,4 +1,4 @@
-"""The built-in datasets whose answers exist, and whose claims people have labelled."""
+"""Read the built-in datasets whose answers exist, and whose claims people have labelled."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, NonNegativeInt, ValidationError
 
+from secondguess.config.settings import explain
+from secondguess.config.specs import HubSpec
 from secondguess.data.columns import plain
 from secondguess.data.formats import Row
 from secondguess.errors import UserError
-from secondguess.jobspec import HubSpec
 from secondguess.records import Claim, Question
-from secondguess.settings import explain
 
 _LOWER = BeforeValidator(lambda value: str(value).strip().lower())
 
@@ -52,7 +52,7 @@ class _WikiBio(_Row):
 
 
 def _wikibio(number: int, cells: dict[str, Any]) -> Question:
-    """The set has no prompts. GPT-3 was given a name, and its passages start with that."""
+    """Read a WikiBio row. It has no prompt, but starts with the name that GPT-3 was given."""
     row = _WikiBio.model_validate(cells)
     text = row.gpt3_text.strip()
     name = " ".join(re.split(r"[(,]| (?:was|is|are|were) ", text)[0].split()[:8])
@@ -70,7 +70,7 @@ class _FactBench(_Row):
 
 
 def _factbench(source: str, number: int, cells: dict[str, Any]) -> Question | None:
-    """The claims of a row without a response stay, as unmatched ones."""
+    """Read a FactBench row. Without a response, its claims stay as unmatched ones."""
     if str(cells.get("source")).strip().lower() != source:
         return None
     row, wrong = _FactBench.model_validate(cells), {"true": False, "false": True}

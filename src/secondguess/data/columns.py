@@ -1,4 +1,4 @@
-"""Which column holds what, and the question that a row's cells make. Values stay as typed."""
+"""Find which column holds what, and make a question of a row's cells. Values stay as typed."""
 
 import ast
 import contextlib
@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from secondguess.config.specs import Layout
 from secondguess.errors import UserError
-from secondguess.jobspec import Layout
 from secondguess.records import Question
+from secondguess.tasks.registry import TASKS
 
 LONGEST_TEXT = 1_000_000  # characters
 
@@ -31,67 +32,110 @@ _OTHER_REFERENCE = [
 ]
 
 _YES = dict.fromkeys(["true", "yes", "y"], 1.0) | dict.fromkeys(["false", "no", "n"], 0.0)
-_RIGHT = {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
+_RIGHT = _YES | {"right": 1.0, "correct": 1.0, "wrong": 0.0, "incorrect": 0.0}
+_WRONG = _YES | {"right": 0.0, "correct": 0.0, "wrong": 1.0, "incorrect": 1.0}
 _BLANK = {"", "nan", "na", "n/a", "null", "none"}
 _STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_LIST_START = re.compile(r"""\s*\[\s*["']""")
+_PUNCTUATION = re.compile(r"[\W_]")
 
 Cells = Sequence[tuple[str, Any]]  # each column's name and value
+_Column = tuple[int, str | None]  # its position, and the name of a nested value in it
 
 
-@lru_cache(maxsize=2**12)
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold()) or name.strip()
+    return _PUNCTUATION.sub("", name.casefold()) or name.strip()
 
 
-@lru_cache(maxsize=2**12)
 def _stem(name: str) -> str:
-    """`answers` and `answer 2` are columns of the kind `answer`."""
+    """Return a column's kind, which is `answer` for both `answers` and `answer 2`."""
     return re.sub(r"s?\d*$", "", plain(name), count=1)
 
 
-def _named(cells: Cells, wanted: str) -> list[Any]:
-    """The values of a column that the study names, or else of its numbered columns."""
+@lru_cache(maxsize=2**10)
+def _named(names: tuple[str, ...], wanted: str) -> Sequence[_Column]:
+    """Return the columns that the study calls `wanted`, or else its numbered columns."""
     for same in (str, plain):
-        if found := [value for name, value in cells if same(name) == same(wanted)]:
+        if found := [(i, None) for i, name in enumerate(names) if same(name) == same(wanted)]:
             return found
     outer, dot, inner = wanted.partition(".")
     if dot:
-        values = (item for value in _named(cells, outer) for item in _listed(value))
-        nested = [_named([*item.items()], inner) for item in values if isinstance(item, dict)]
-        return [value for found in nested for value in found]
-    return _numbered(cells, plain(wanted).removesuffix("s"))
+        return [(position, inner) for position, _ in _named(names, outer)]
+    return _numbered(enumerate(names), plain(wanted).removesuffix("s"))
 
 
-def _numbered(cells: Cells, stem: str | None) -> list[Any]:
-    """In the order of their numbers, wherever the columns stand."""
-    own = [
-        (re.sub(r"^.*\D", "", plain(name)), value) for name, value in cells if _stem(name) == stem
-    ]
-    return [value for _, value in sorted(own, key=lambda cell: (len(cell[0]), cell[0]))]
+def _numbered(names: Iterable[tuple[int, str]], stem: str | None) -> list[_Column]:
+    """Return the columns of one kind in the order of their numbers, wherever they stand."""
+    numbers = {i: re.sub(r"^.*\D", "", plain(name)) for i, name in names if _stem(name) == stem}
+    return [(i, None) for i in sorted(numbers, key=lambda i: (len(numbers[i]), numbers[i]))]
+
+
+def _values(cells: Cells, columns: Iterable[_Column]) -> list[Any]:
+    values = []
+    for position, inner in columns:
+        if inner is None:
+            values.append(cells[position][1])
+            continue
+        for item in _listed(cells[position][1]):
+            if isinstance(item, dict):
+                values += _values([*item.items()], _named(tuple(item), inner))
+    return values
 
 
 class RowReader:
+    """A row reader makes questions of rows, and looks up the columns once for each header."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        more = layout.task != "qa"
-        self._questions = _QUESTION + _SOURCE * more + _OTHER_QUESTION
-        self._references = _REFERENCE + _TARGET * more + _OTHER_REFERENCE
-        self._taken = {*map(plain, [*layout.taken, layout.columns.question or ""])}
+        self._rewrites_input = TASKS[layout.task].rewrites_input
+        self._roles = lru_cache(maxsize=2**10)(self._find_roles)
+
+    def _find_roles(self, names: tuple[str, ...]) -> dict[str, Sequence[_Column]]:
+        """Return the columns that hold each part of a question."""
+        layout, columns = self.layout, self.layout.columns
+        source, target = (_SOURCE, _TARGET) if self._rewrites_input else ([], [])
+        keys = [plain(name) for name in names]
+
+        def find(wanted: str | None, usual: Sequence[str] = ()) -> Sequence[_Column]:
+            if wanted:
+                return _named(names, wanted)
+            chosen = next((key for key in usual if key in keys), None)
+            return [(i, None) for i, key in enumerate(keys) if key == chosen]
+
+        if columns.references is None:
+            taken = {*map(plain, [*layout.taken, columns.question or ""])}
+            free = [(i, name) for i, name in enumerate(names) if keys[i] not in taken]
+            kinds = (_numbered(free, stem) for stem in _REFERENCE + target + _OTHER_REFERENCE)
+            references = next(filter(None, kinds), [])
+        else:
+            references = [column for name in columns.references for column in find(name)]
+        return {
+            "id": find(columns.id, _ID),
+            "question": find(columns.question, _QUESTION + source + _OTHER_QUESTION),
+            "context": find(columns.context, _CONTEXT),
+            "references": references,
+            "answer": find(layout.answers),
+            "samples": [column for name in layout.samples or [] for column in find(name)],
+            "quality": find(layout.correct or layout.wrong),
+            "skip": find(columns.skip),
+        }
+
+    def _read(self, cells: Cells, role: str) -> list[Any]:
+        return _values(cells, self._roles(tuple(name for name, _ in cells))[role])
 
     def likeness(self, names: Iterable[str]) -> int:
-        """How much a row looks like the header: 0 if it names no column of questions."""
-        cells, layout = [(name, name) for name in names], self.layout
-        if not self._values(cells, layout.columns.question, self._questions):
+        """Rate how much a row looks like the header, with 0 if it names no column of questions."""
+        cells = [(name, name) for name in names]
+        if not self._read(cells, "question"):
             return 0
-        others = self._reference_values(cells), self._values(cells, layout.columns.id, _ID)
-        return 1 + sum(map(bool, [*others, layout.answers and _named(cells, layout.answers)]))
+        return 1 + sum(bool(self._read(cells, role)) for role in ("references", "id", "answer"))
 
     def has_references(self, cells: Cells) -> bool:
-        """Whether there is such a column, even an empty one."""
-        return bool(self._reference_values(cells))
+        """Tell whether there is a column of references, even an empty one."""
+        return bool(self._read(cells, "references"))
 
     def check_columns(self, place: str, names: Sequence[str], first: Cells) -> None:
-        """`names` are those of all rows, since JSON may leave out an empty value."""
+        """Refuse a missing column. `names` are all rows', since JSON may leave out empty values."""
         layout, cells = self.layout, [*first, *((name, None) for name in names)]
         listed = f"Its columns are: {', '.join(filter(None, names))[:300]}."
         wanted = [
@@ -100,9 +144,9 @@ class RowReader:
             *(layout.answers, *(layout.samples or []), layout.correct, layout.wrong),
         ]
         for name in filter(None, wanted):
-            if not _named(cells, name):
+            if not _values(cells, _named(tuple(key for key, _ in cells), name)):
                 raise UserError(f"{place} has no column `{name}`. {listed} Correct the study.")
-        if not self._values(cells, layout.columns.question, self._questions):
+        if not self._read(cells, "question"):
             raise UserError(
                 f"{place} has no `question` column. {listed} Rename one, or name it in the "
                 "dataset's `columns: {question: NAME}`."
@@ -110,55 +154,41 @@ class RowReader:
 
     def skips(self, place: str, cells: Cells) -> bool:
         name = self.layout.columns.skip
-        return bool(name and _share(place, name, _single(place, name, _named(cells, name)), _YES))
+        return bool(name and _share(place, name, self._read(cells, "skip"), _YES))
 
     def question(self, place: str, cells: Cells, number: int) -> Question:
-        """A row without an id gets its `number`."""
+        """Return a row's question. A row without an id gets its `number`."""
         layout, columns = self.layout, self.layout.columns
+        roles = self._roles(tuple(name for name, _ in cells))
 
-        def single(wanted: str | None, usual: Sequence[str] = ()) -> str | None:
-            return _single(place, wanted or usual[0], self._values(cells, wanted, usual))
+        def single(role: str, name: str | None) -> str | None:
+            return _single(place, name or role, _values(cells, roles[role]))
 
-        text = single(columns.question, self._questions)
+        text = single("question", columns.question)
         if not text:
             raise UserError(f"{place}: there is no `question`. Add it, or remove the row.")
-        if layout.task != "qa":  # dialogues and articles have lines
+        if self._rewrites_input:  # dialogues and articles have lines
             text = text.replace("\r\n", "\n")
-        context = single(columns.context, _CONTEXT) if layout.context else ""
+        context = single("context", columns.context) if layout.context else ""
         if context is None:
             raise UserError(
                 f"{place}: there is no `context`. Add that column, or take `{{context}}` out of "
                 "the prompt's template."
             )
-        references = _texts(place, self._reference_values(cells), layout.separator)
-        drawn = [value for name in layout.samples or [] for value in _named(cells, name)]
+        references = _texts(place, _values(cells, roles["references"]), layout.separator)
         quality = None
         if name := layout.correct or layout.wrong:
-            words = _RIGHT if layout.correct else {word: 1 - x for word, x in _RIGHT.items()}
-            quality = _share(place, name, single(name), _YES | words)
+            words = _RIGHT if layout.correct else _WRONG
+            quality = _share(place, name, _values(cells, roles["quality"]), words)
         return Question(
-            id=single(columns.id, _ID) or f"{layout.id_prefix}{number}",
+            id=single("id", columns.id) or f"{layout.id_prefix}{number}",
             text=text,
             references=references,
             context=context,
-            answer=layout.answers and (single(layout.answers) or ""),
-            samples=layout.samples and _texts(place, drawn),
+            answer=layout.answers and (single("answer", layout.answers) or ""),
+            samples=layout.samples and _texts(place, _values(cells, roles["samples"])),
             quality=1 - quality if layout.wrong and quality is not None else quality,
         )
-
-    def _values(self, cells: Cells, wanted: str | None, usual: Sequence[str]) -> list[Any]:
-        if wanted:
-            return _named(cells, wanted)
-        names = {plain(name) for name, _ in cells}
-        chosen = next((name for name in usual if name in names), None)
-        return [value for name, value in cells if plain(name) == chosen]
-
-    def _reference_values(self, cells: Cells) -> list[Any]:
-        if (wanted := self.layout.columns.references) is not None:
-            return [value for name in wanted for value in _named(cells, name)]
-        free = [(name, value) for name, value in cells if plain(name) not in self._taken]
-        stems = {_stem(name) for name, _ in free}
-        return _numbered(free, next((stem for stem in self._references if stem in stems), None))
 
 
 def _single(place: str, name: str, values: list[Any]) -> str | None:
@@ -167,8 +197,8 @@ def _single(place: str, name: str, values: list[Any]) -> str | None:
     return _text(place, values[0]) if values else None
 
 
-def _share(place: str, name: str, text: str | None, words: dict[str, float]) -> float | None:
-    said = (text or "").casefold()
+def _share(place: str, name: str, values: list[Any], words: dict[str, float]) -> float | None:
+    said = (_single(place, name, values) or "").casefold()
     if said in _BLANK or said in words:
         return words.get(said)
     with contextlib.suppress(ValueError):
@@ -181,8 +211,8 @@ def _share(place: str, name: str, text: str | None, words: dict[str, float]) -> 
 
 
 def _listed(value: Any) -> list[Any]:
-    """A list's items. A cell may hold a list of texts, as JSON, Python or NumPy writes it."""
-    if isinstance(value, str) and re.match(r"""\s*\[\s*["']""", value):
+    """Return a cell's items. It may hold a list of texts, as JSON, Python or NumPy writes it."""
+    if isinstance(value, str) and _LIST_START.match(value):
         with contextlib.suppress(ValueError):
             return [*json.loads(value, parse_int=str, parse_float=str)]
         if re.fullmatch(rf"\s*\[\s*(?:{_STRING}[\s,]*)+\]\s*", value):
@@ -199,7 +229,7 @@ def _texts(place: str, values: Iterable[Any], separator: str | None = None) -> l
 
 
 def _text(place: str, value: Any) -> str:
-    if isinstance(value, list | dict | bytes):
+    if isinstance(value, (list, dict, bytes)):
         raise UserError(
             f"{place}: expected a text, and found {str(value)[:60]}. Flatten it, or name the part "
             "in the dataset's `columns`, as in `references: answers.text`."
@@ -212,6 +242,6 @@ def _text(place: str, value: Any) -> str:
             f"{place}: a text has {len(text):,} characters, and the limit is {LONGEST_TEXT:,}. "
             "Shorten it."
         )
-    if re.search("[\ud800-\udfff]", text):
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
         raise UserError(f"{place}: a \\u escape is half of a character. Complete or remove it.")
     return text.replace("\N{NO-BREAK SPACE}", " ").strip()  # pasted from a page, and unseen

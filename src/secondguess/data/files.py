@@ -4,18 +4,20 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from secondguess.config.datasets import FILE_SUFFIXES
+from secondguess.config.specs import Layout
 from secondguess.data import formats
 from secondguess.data.claim_sets import SETS
 from secondguess.data.columns import RowReader
 from secondguess.data.formats import Row
 from secondguess.errors import UserError
-from secondguess.jobspec import Layout
 from secondguess.records import Question
+from secondguess.tasks.registry import TASKS
 
 _PLAIN = Layout()
 
 
 def _rows(path: Path, reader: RowReader) -> Iterable[Row]:
+    target = TASKS[reader.layout.task].parallel_suffix
     match path.suffix.lower():
         case ".csv" | ".tsv":
             return formats.table_rows(path, reader.likeness)
@@ -27,15 +29,15 @@ def _rows(path: Path, reader: RowReader) -> Iterable[Row]:
             return formats.json_rows(path, reader.likeness)
         case ".parquet":
             return formats.parquet_rows(path)
-        case suffix if reader.layout.task == "translation" and len(suffix) == 3 and suffix != ".en":
-            return formats.parallel_rows(path, path.with_suffix(".en"))
+        case suffix if target and len(suffix) == 3 and suffix != target:
+            return formats.parallel_rows(path, path.with_suffix(target))
     raise UserError(f"{path} is none of {', '.join(FILE_SUFFIXES)}. Save it as one of those.")
 
 
 def questions_in(
     source: str, rows: Iterable[Row], reader: RowReader
 ) -> Iterator[tuple[str, Question]]:
-    """Each with its place. Rows are numbered from 0, and one that is skipped keeps its number."""
+    """Yield each question with its place. Rows count from 0, and skipped ones count too."""
     places: dict[str, str] = {}
     for number, (where, cells) in enumerate(rows):
         place = f"{source}, {where}"
@@ -51,7 +53,7 @@ def questions_in(
 
 
 def read_questions(path: Path, layout: Layout = _PLAIN) -> list[Question]:
-    """Either all of them have references, or none has."""
+    """Return a file's questions, of which either all have references or none has."""
     reader = RowReader(layout)
     rows = [
         (where, cells)

@@ -1,4 +1,4 @@
-"""The rows of a file, in each format that is read."""
+"""Read the rows of a file, in each supported format."""
 
 import csv
 import io
@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, time
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ _NO_SEPARATOR = "\x1f"  # with a single column, a comma needs no quotes
 
 Row = tuple[str, Cells]  # where it is, such as "line 3"
 Likeness = Callable[[Sequence[str]], int]  # to a header
-_parse_json = partial(json.loads, parse_int=str, parse_float=str)  # 3.50 is not 3.5
+_parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode  # 3.50 is not 3.5
+_split = partial(csv.reader, skipinitialspace=True)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -49,6 +51,10 @@ def read_text(path: Path) -> str:
         ) from None
 
 
+def numbered_rows(unit: str, records: Iterable[dict[str, Any]], start: int = 1) -> Iterator[Row]:
+    return ((f"{unit} {n}", [*record.items()]) for n, record in enumerate(records, start))
+
+
 def json_lines_rows(path: Path) -> Iterator[Row]:
     for line, content in enumerate(read_text(path).split("\n"), 1):
         if not content.strip():
@@ -66,7 +72,7 @@ def json_lines_rows(path: Path) -> Iterator[Row]:
 
 
 def json_rows(path: Path, likeness: Likeness) -> Iterable[Row]:
-    """A list of objects, perhaps under a key. `datasets` and pandas write two other shapes."""
+    """Read a list of objects, perhaps under a key, or the columns of `datasets` or pandas."""
     try:
         content = _parse_json(read_text(path))
     except json.JSONDecodeError as error:
@@ -75,14 +81,11 @@ def json_rows(path: Path, likeness: Likeness) -> Iterable[Row]:
         raise UserError(
             f"{path}, line {error.lineno}: this is not JSON ({error.msg}). Correct it there."
         ) from None
-    if isinstance(content, dict) and likeness([*content]):
-        content = _unwrapped(content) or _by_row(content)
-    elif isinstance(content, dict):
-        content = _unwrapped(content)
+    if isinstance(content, dict):
+        content = _unwrapped(content) or (_by_row(content) if likeness([*content]) else None)
     if not isinstance(content, list):
         raise UserError(f'{path} holds no single list of rows. Write [{{"question": "..."}}, ...].')
-    rows = (row if isinstance(row, dict) else {"question": row} for row in content)
-    return [(f"item {number}", [*row.items()]) for number, row in enumerate(rows, 1)]
+    return numbered_rows("item", (r if isinstance(r, dict) else {"question": r} for r in content))
 
 
 def _unwrapped(content: dict[str, Any]) -> list[Any] | None:
@@ -107,23 +110,23 @@ def parquet_rows(path: Path) -> Iterator[Row]:
         rows = pq.ParquetFile(pa.BufferReader(_read_bytes(path))).read().to_pylist()
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{path} is not Parquet: {first_line(error)} Save it again.") from None
-    return ((f"row {number}", [*row.items()]) for number, row in enumerate(rows, 1))
+    return numbered_rows("row", rows)
 
 
 def parallel_rows(source: Path, target: Path) -> Iterator[Row]:
-    """A sentence a line, as WMT ships them."""
+    """Read two files with a sentence a line, as WMT ships them."""
     sides = [read_text(path).rstrip().split("\n") for path in (source, target)]
     if len(sides[0]) != len(sides[1]):
         raise UserError(
             f"{source} has {len(sides[0])} lines and {target} has {len(sides[1])}. Put each "
             "sentence and its translation on lines of the same number."
         )
-    for line, pair in enumerate(zip(*sides, strict=True), 1):
-        yield f"line {line}", list(zip(("question", "answer"), pair, strict=True))
+    pairs = zip(*sides, strict=True)
+    return numbered_rows("line", ({"question": text, "answer": answer} for text, answer in pairs))
 
 
 def _merit(likeness: Likeness, cells: Sequence[str]) -> tuple[int, int]:
-    """A title may be `Questions` too, but the header knows more columns."""
+    """Rank a possible header. A title may say `Questions` too, but it names fewer columns."""
     return likeness(cells), sum(bool(cell.strip()) for cell in cells)
 
 
@@ -134,17 +137,21 @@ def _no_header(path: Path, first: str) -> UserError:
     )
 
 
-def _repeats(header: Sequence[str], cells: Sequence[str]) -> bool:
-    first, second = ([plain(cell).rstrip("s") for cell in row if cell] for row in (header, cells))
-    return first == second
+def _under(header: Sequence[str], rows: Iterable[tuple[str, Sequence[str]]]) -> Iterator[Row]:
+    """Pair each row's cells with the header's names, and skip rows that repeat the header."""
+    keys = [plain(name).rstrip("s") for name in header if name]
+    for where, cells in rows:
+        filled = [*filter(None, cells)]
+        same = (plain(cell).rstrip("s") == key for cell, key in zip(filled, keys, strict=True))
+        if len(filled) != len(keys) or not all(same):
+            yield where, [*zip(header, chain(cells, repeat("")), strict=False)]
 
 
 def table_rows(path: Path, likeness: Likeness) -> Iterator[Row]:
     lines = io.StringIO(read_text(path)).readlines()
     csv.field_size_limit(LARGEST_FILE)
-    split = partial(csv.reader, skipinitialspace=True)
     candidates = [
-        (number, separator, next(split([line[:10_000]], delimiter=separator), []))
+        (number, separator, next(_split([line[:10_000]], delimiter=separator), []))
         for number, line in enumerate(lines[:_HEADER_WITHIN], 1)
         for separator in _SEPARATORS
     ]
@@ -155,17 +162,22 @@ def table_rows(path: Path, likeness: Likeness) -> Iterator[Row]:
         raise _no_header(path, next(filter(str.strip, lines), "nothing"))
     if len(header) == 1:
         separator = _NO_SEPARATOR
-    reader = split(lines[start:], delimiter=separator, strict=True)
+    return _under(header, _split_lines(path, lines, start, separator, len(header)))
+
+
+def _split_lines(
+    path: Path, lines: list[str], start: int, separator: str, width: int
+) -> Iterator[tuple[str, list[str]]]:
+    reader = _split(lines[start:], delimiter=separator, strict=True)
     line = start + 1
     try:
         for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
+            if any(map(str.strip, cells[width:])):
                 raise UserError(
-                    f"{path}, line {line}: {len(cells)} cells under {len(header)} column names. "
+                    f"{path}, line {line}: {len(cells)} cells under {width} column names. "
                     f"Put double quotes around a text that contains {separator!r}."
                 )
-            if not _repeats(header, cells):
-                yield f"line {line}", [*zip(header, [*cells, *[""] * len(header)], strict=False)]
+            yield f"line {line}", cells
             line = start + reader.line_num + 1
     except csv.Error as error:
         raise UserError(
@@ -175,7 +187,7 @@ def table_rows(path: Path, likeness: Likeness) -> Iterator[Row]:
 
 
 def _as_shown(cell: Any) -> str:
-    """A spreadsheet stores `3.50` and `007` as numbers, with a format that restores them."""
+    """Return a cell as shown. `3.50` and `007` are stored as numbers with a format."""
     value = cell.value
     if isinstance(value, datetime) and value.time() == time():
         return value.date().isoformat()
@@ -186,7 +198,7 @@ def _as_shown(cell: Any) -> str:
         return f"{value:.15g}"
     grouped, whole, decimals, percent = found.groups("")
     width = len(whole) + len(decimals) + bool(decimals)
-    layout = f"0{width}{',' * bool(grouped)}.{len(decimals)}f"
+    layout = f"0{width}{',' if grouped else ''}.{len(decimals)}f"
     return format(value * (100 if percent else 1), layout) + percent
 
 
@@ -213,13 +225,12 @@ def sheet_rows(path: Path, likeness: Likeness, wanted: str | None) -> Iterator[R
     }
     names = [name for name, header in headers.items() if likeness(header)]
     if not names:
-        rows = (row for grid in grids.values() for row in grid if any(row))
-        raise _no_header(path, ", ".join(next(rows, ["nothing"])))
+        filled = (row for grid in grids.values() for row in grid if any(row))
+        raise _no_header(path, ", ".join(next(filled, ["nothing"])))
     if len(names) > 1:
         raise UserError(
             f"{path} has questions on several sheets: {', '.join(names)}. Choose one with `sheet`."
         )
     grid, header = grids[names[0]], headers[names[0]]
-    for number, cells in enumerate(grid, 1):
-        if number > grid.index(header) and not _repeats(header, cells):
-            yield f"row {number}", [*zip(header, [*cells, *[""] * len(header)], strict=False)]
+    rows = [(f"row {number}", cells) for number, cells in enumerate(grid, 1)]
+    return _under(header, rows[grid.index(header) + 1 :])

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
+from secondguess.config.specs import HubSpec, Layout, SelectionSpec
 from secondguess.data.builtin import BENCHMARKS, Benchmark
 from secondguess.data.claim_sets import SETS, ClaimSet
 from secondguess.data.columns import RowReader
 from secondguess.data.files import questions_in
+from secondguess.data.formats import numbered_rows
 from secondguess.errors import UserError, first_line
-from secondguess.jobspec import HubSpec, Layout, SelectionSpec
 from secondguess.records import Question
 
 _SPLITS = ("test", "validation", "dev")
@@ -35,7 +36,7 @@ def _downloading(title: str, remedy: str) -> Iterator[None]:
 
 
 def _stream(hub: HubSpec) -> tuple[Iterator[dict[str, Any]], dict[str, str]]:
-    """The rows, and a record of where they are from."""
+    """Return the rows, and a record of where they are from."""
     from datasets import load_dataset
     from huggingface_hub import HfApi
 
@@ -70,14 +71,14 @@ def check_reachable(spec: SelectionSpec) -> None:
         HfApi().dataset_info(hub.repository, revision=hub.revision, timeout=20)
 
 
-def _whole(hub: HubSpec, title: str, count: int) -> tuple[list[dict[str, Any]], dict[str, str]]:
-    with _downloading(title, _BUILT_IN_REMEDY):
-        stream, record = _stream(hub)
+def _whole(dataset: Benchmark | ClaimSet) -> tuple[list[dict[str, Any]], dict[str, str]]:
+    with _downloading(dataset.title, _BUILT_IN_REMEDY):
+        stream, record = _stream(_hub_of(dataset))
         rows = list(stream)
-    if len(rows) != count:
+    if len(rows) != dataset.rows:
         raise UserError(
-            f"{title} has {len(rows)} rows, and the benchmark has {count}. Give a copy of the "
-            "original with `path`."
+            f"{dataset.title} has {len(rows)} rows, and the benchmark has {dataset.rows}. Give a "
+            "copy of the original with `path`."
         )
     return rows, record
 
@@ -85,20 +86,19 @@ def _whole(hub: HubSpec, title: str, count: int) -> tuple[list[dict[str, Any]], 
 def download_benchmark(
     benchmark: Benchmark, context: bool = False
 ) -> tuple[list[Question], dict[str, str]]:
-    rows, record = _whole(_hub_of(benchmark), benchmark.title, benchmark.rows)
+    rows, record = _whole(benchmark)
     return [benchmark.question_of(*row, context) for row in enumerate(rows)], record
 
 
 def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]]:
-    rows, record = _whole(_hub_of(chosen), chosen.title, chosen.rows)
-    placed = ((f"row {number}", [*row.items()]) for number, row in enumerate(rows))
-    return chosen.questions(chosen.title, placed), record
+    rows, record = _whole(chosen)
+    return chosen.questions(chosen.title, numbered_rows("row", rows, start=0)), record
 
 
 def download_dataset(
     hub: HubSpec, layout: Layout, count: int | None
 ) -> tuple[list[Question], dict[str, str]]:
-    """The first `count` questions. Nobody can mend a row without references, so it is left out."""
+    """Return the first `count` questions, without rows that lack references nobody can add."""
     reader, wanted = RowReader(layout), layout.columns.references != []
     with _downloading(hub.repository, _OWN_REMEDY):
         stream, record = _stream(hub)
@@ -109,7 +109,7 @@ def download_dataset(
                 f"{record['title']} has no `answer` column. Its columns are: {', '.join(first)}. "
                 "Name one in the dataset's `columns: {references: NAME}`, or write `[]` there."
             )
-        rows = ((f"row {n}", [*row.items()]) for n, row in enumerate(chain([first], stream)))
+        rows = numbered_rows("row", chain([first], stream), start=0)
         found = (question for _, question in questions_in(record["title"], rows, reader))
         questions = list(islice((q for q in found if q.references or not wanted), count))
     if not questions:

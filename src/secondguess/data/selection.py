@@ -1,18 +1,19 @@
 """Which questions of a dataset a study takes, and in which order."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from secondguess import store
 from secondguess.config import Dataset
+from secondguess.config.specs import HubSpec, Layout, SelectionSpec, SlicingSpec
 from secondguess.data import builtin
 from secondguess.data.claim_sets import SETS
 from secondguess.data.files import read_questions
 from secondguess.data.formats import read_text
 from secondguess.errors import UserError, unknown
-from secondguess.jobspec import HubSpec, Layout, SelectionSpec
 from secondguess.records import Question
+from secondguess.storage import store
+from secondguess.storage.keys import digest
 
 _PLAIN = Layout()
 
@@ -96,15 +97,44 @@ def local_questions(spec: SelectionSpec) -> list[Question]:
     return select(spec, read_questions(Path(str(spec.path)), spec.layout))
 
 
+def content_of(questions: Iterable[Question], layout: Layout) -> list[object]:
+    """Return all that a study reads of its questions. The key of their shards is made of it."""
+    rows: list[object] = []
+    for question in questions:
+        row: list[object] = [question.id, question.text, question.references]
+        if layout.context:
+            row.append(question.context)
+        if layout.claim_set:
+            row += [question.answer, [[c.text, c.spans, c.wrong] for c in question.claims]]
+        elif layout.answers:
+            row += [question.answer, question.samples, question.quality]
+        rows.append(row)
+    return rows
+
+
 def questions_of(spec: SelectionSpec, downloaded: store.File) -> list[Question]:
-    """`downloaded` is read unless they are local."""
-    if spec.path:
-        return local_questions(spec)
-    return select(spec, [*store.read_records(Question, [downloaded])])
+    """Return the planned questions. `downloaded` is read unless they are local."""
+    if not spec.path:
+        return select(spec, [*store.read_records(Question, [downloaded])])
+    questions = local_questions(spec)
+    if spec.content and spec.content != digest(content_of(questions, spec.layout)):
+        raise UserError(
+            f"{spec.path} has changed since this run began. Run the same command again, and the "
+            "new text is used. Finished work is kept."
+        )
+    return questions
+
+
+def write_slices(spec: SlicingSpec) -> None:
+    """Read the questions once, and write the shards that are missing."""
+    questions = questions_of(spec.selection, spec.downloaded)
+    for path, (start, stop) in spec.shards.items():
+        if not Path(path).exists():
+            store.write_records(path, questions[start:stop])
 
 
 def hub_count(spec: SelectionSpec) -> int:
-    """How many questions the selection has, and that its ids exist, without the network."""
+    """Count a selection's questions, and check that its ids exist, without the network."""
     if spec.layout.claim_set:
         count = SETS[spec.layout.claim_set].rows if spec.ids is None else len(spec.ids)
         return max(count - spec.offset, 0)

@@ -1,10 +1,10 @@
-"""Hallucination detectors: pure functions for which higher always means more likely wrong."""
+"""Hallucination detectors are pure functions, for which higher always means more likely wrong."""
 
 # Importing a module registers its detectors, and tables list them in this order.
 # isort: off
 from secondguess.detectors import probability, semantic, consistency, graph  # noqa: F401
 from secondguess.detectors.spectral import aic, couple
 from secondguess.detectors import density, attention, reflexive, claims, trained  # noqa: F401
-from secondguess.detectors.own import detector
+from secondguess.detectors.plugins import detector
 
 __all__ = ["aic", "couple", "detector"]

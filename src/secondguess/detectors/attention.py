@@ -1,4 +1,4 @@
-"""Detectors that read attention weights."""
+"""These detectors read attention weights."""
 
 import math
 import os
@@ -27,12 +27,11 @@ _TINY = 1e-6
 
 
 def self_attention(inspection: Inspection, layer: int | None) -> tuple[int, Floats]:
-    """The layer, and there the heads' mean log of the attention that each token pays itself."""
+    """Return the layer, and its heads' mean log of the attention that each token pays itself."""
     layers = len(inspection.prompt_diagonal)
     index = chosen_layer(layer, layers // 2, layers - 1)
-    return index, np.log(inspection.diagonal[1:, index].astype(np.float64) + ATTENTION_FLOOR).mean(
-        1
-    )
+    attention = inspection.diagonal[1:, index].astype(np.float64)
+    return index, np.log(attention + ATTENTION_FLOOR).mean(1)
 
 
 @register(
@@ -70,17 +69,17 @@ def rauq(
     before, in the layer's head that pays it most. `confidence: entropy` is the authors' form for
     instruction-tuned models: log V - entropy in place of p, and alpha = 0.9.
     """
-    own = np.exp(generation.greedy.logprobs.astype(np.float64))
+    values = np.exp(generation.greedy.logprobs.astype(np.float64))
     if confidence == "entropy":
-        own = np.log(generation.vocabulary) - generation.steps.entropy[:-1].astype(np.float64)
+        values = np.log(generation.vocabulary) - generation.steps.entropy[:-1].astype(np.float64)
     if alpha is None:
         alpha = 0.9 if confidence == "entropy" else 0.2
     layers = inspection.diagonal.shape[1]
-    looks = inspection.diagonal[1:-1, layers // 3 : math.ceil(2 * layers / 3) + 1]
-    heads = looks.sum(0, dtype=np.float64).argmax(1)
-    carried = [np.full(len(heads), own[0])]
-    for value, look in zip(own[1:], looks[:, np.arange(len(heads)), heads], strict=True):
-        carried.append(alpha * value + (1 - alpha) * carried[-1] * look)
+    attention = inspection.diagonal[1:-1, layers // 3 : math.ceil(2 * layers / 3) + 1]
+    heads = attention.sum(0, dtype=np.float64).argmax(1)
+    carried = [np.full(len(heads), values[0])]
+    for value, paid in zip(values[1:], attention[:, np.arange(len(heads)), heads], strict=True):
+        carried.append(alpha * value + (1 - alpha) * carried[-1] * paid)
     return float(-np.log(np.maximum(carried, np.finfo(float).tiny)).mean(0).min())
 
 
@@ -108,30 +107,31 @@ def _idf(datasets: Sequence[Sequence[tuple[Ints, Ints]]]) -> Idf | None:
     return Idf(documents, containing) if documents else None
 
 
-def _token_doubts(generation: Generation, idf: Idf) -> Floats:
+def _token_uncertainty(generation: Generation, idf: Idf) -> Floats:
     steps, answer = generation.steps, generation.greedy
     edges = [0, *steps.likely_counts.cumsum().tolist()]
-    doubts = np.empty(len(answer.tokens))
+    uncertainty = np.empty(len(answer.tokens))
     for t, token in enumerate(answer.tokens.tolist()):
         step = slice(edges[t], edges[t + 1])
         likely = zip(steps.likely_tokens[step].tolist(), steps.likely_logprobs[step], strict=True)
         kept = {token: answer.logprobs[t]} | dict(likely)  # the answer's own token comes first
         shares = np.exp(np.array([*kept.values()], dtype=np.float64)) * idf.of([*kept])
         shares /= shares.sum()
-        doubts[t] = -np.log(shares[0]) + np.exp(-shares @ np.log(shares))
-    return doubts
+        uncertainty[t] = -np.log(shares[0]) + np.exp(-shares @ np.log(shares))
+    return uncertainty
 
 
-def propagated_doubts(
+def propagated_uncertainty(
     generation: Generation, inspection: Inspection, keywords: Keywords, idf: Idf, gamma: float
 ) -> tuple[Floats, Bools]:
-    """Focus's f for each token, and which tokens count as keywords. The others keep their h."""
+    """Return Focus's f for each token, and which are keywords. The others keep their h."""
     marked = keywords.of_token | ~keywords.of_token.any()
-    doubts, chosen = _token_doubts(generation, idf), np.flatnonzero(marked)
+    uncertainty, chosen = _token_uncertainty(generation, idf), np.flatnonzero(marked)
     for count, t in enumerate(chosen):
-        looks = inspection.strongest[t, chosen[:count]].astype(np.float64)
-        doubts[t] += gamma * looks @ doubts[chosen[:count]] / (looks.sum() + _TINY)
-    return doubts, marked
+        earlier = chosen[:count]
+        attention = inspection.strongest[t, earlier].astype(np.float64)
+        uncertainty[t] += gamma * attention @ uncertainty[earlier] / (attention.sum() + _TINY)
+    return uncertainty, marked
 
 
 IDF = Fit(lambda generation: (generation.prompt, generation.greedy.tokens), _idf)
@@ -163,5 +163,5 @@ def focus(
     idf = background or fitted
     if idf is None:
         return np.nan
-    doubts, marked = propagated_doubts(generation, inspection, keywords, idf, gamma)
-    return float(doubts[marked].mean())
+    uncertainty, marked = propagated_uncertainty(generation, inspection, keywords, idf, gamma)
+    return float(uncertainty[marked].mean())

@@ -1,19 +1,17 @@
-"""Detectors that score each of an answer's claims from its own tokens or its own text."""
+"""These detectors score each of an answer's claims from its own tokens or its own text."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeInt
 
-from secondguess.access import LOGPROBS, TEXT, TOP_LOGPROBS
 from secondguess.config import Fraction
-from secondguess.detectors import registry
-from secondguess.detectors.attention import IDF, Idf, propagated_doubts, self_attention
+from secondguess.detectors.attention import Idf, propagated_uncertainty, self_attention
 from secondguess.detectors.consistency import contradictions
-from secondguess.detectors.semantic import SAR_PAPER, token_ccp
-from secondguess.detectors.spectral import LLM_CHECK, aic_of
+from secondguess.detectors.registry import for_claims
+from secondguess.detectors.semantic import token_ccp
+from secondguess.detectors.spectral import aic_of
 from secondguess.records import (
     Alternatives,
     Echoes,
@@ -26,8 +24,8 @@ from secondguess.records import (
     Verdicts,
 )
 
-register = partial(registry.register, among=registry.CLAIM_METHODS)
 _FADEEVA = "Fadeeva et al., 2024"
+_FUTURE_WORK = "ours: the AIC paper leaves it as future work"
 _BY_SENTENCE = "A word gets its sentence's score."
 
 
@@ -35,36 +33,32 @@ def _over_tokens(generation: Generation, values: Floats, reduce: Callable[..., A
     return np.array([reduce(values[c.tokens].astype(np.float64)) for c in generation.claims])
 
 
-@register("msp", "MSP", _FADEEVA, reads=LOGPROBS)
+@for_claims("msp", source=_FADEEVA)
 def msp(generation: Generation) -> Floats:
     """Minus the sum of the claim's token log-probabilities."""
     return _over_tokens(generation, -generation.greedy.logprobs, np.sum)
 
 
-@register("ppl", "PPL", _FADEEVA, reads=LOGPROBS)
+@for_claims("ppl", source=_FADEEVA)
 def ppl(generation: Generation) -> Floats:
     """Minus their mean."""
     return _over_tokens(generation, -generation.greedy.logprobs, np.mean)
 
 
-@register("max-entropy", "Max entropy", _FADEEVA)
+@for_claims("max-entropy", source=_FADEEVA)
 def max_entropy(generation: Generation) -> Floats:
     """The largest entropy among the claim's steps."""
     return _over_tokens(generation, generation.steps.entropy, np.max)
 
 
-@register("ccp", "CCP", _FADEEVA, reads=TOP_LOGPROBS, deviation="It compares bare tokens.")
+@for_claims("ccp", deviation="It compares bare tokens.")
 def ccp(generation: Generation, claim_alternatives: Alternatives) -> Floats:
     """The answer-level sum over the claim's tokens, to which English stop words add nothing."""
     return _over_tokens(generation, token_ccp(generation, claim_alternatives), np.sum)
 
 
-@register(
-    "token-sar",
-    "TokenSAR",
-    SAR_PAPER,
-    reads=LOGPROBS,
-    deviation="A token's relevance is to its sentence, not to the whole answer.",
+@for_claims(
+    "token-sar", deviation="A token's relevance is to its sentence, not to the whole answer."
 )
 def token_sar(generation: Generation, claim_relevance: Relevance) -> Floats:
     """Minus the sum of the claim's token log-probabilities, each times its share of relevance."""
@@ -72,13 +66,7 @@ def token_sar(generation: Generation, claim_relevance: Relevance) -> Floats:
     return _over_tokens(generation, weighted, np.sum)
 
 
-@register(
-    "focus",
-    "Focus",
-    "Zhang et al., 2023",
-    fit=IDF,
-    deviation="idf comes from the dataset's other questions.",
-)
+@for_claims("focus", background=None, deviation="idf comes from the dataset's other questions.")
 def focus(
     generation: Generation,
     inspection: Inspection,
@@ -90,11 +78,11 @@ def focus(
     """The mean of Focus's f over the claim's tokens."""
     if fitted is None:
         return None
-    doubts, _ = propagated_doubts(generation, inspection, keywords, fitted, gamma)
-    return _over_tokens(generation, doubts, np.mean)
+    uncertainty, _ = propagated_uncertainty(generation, inspection, keywords, fitted, gamma)
+    return _over_tokens(generation, uncertainty, np.mean)
 
 
-@register("attention-score", "Attention score", LLM_CHECK)
+@for_claims("attention-score", deviation="")
 def attention_score(
     generation: Generation, inspection: Inspection, *, layer: NonNegativeInt | None = None
 ) -> Floats:
@@ -102,28 +90,21 @@ def attention_score(
     return _over_tokens(generation, -self_attention(inspection, layer)[1], np.mean)
 
 
-@register("p-true", "P(True)", "Kadavath et al., 2022", deviation=_BY_SENTENCE)
+@for_claims("p-true", deviation=_BY_SENTENCE)
 def p_true(generation: Generation, claim_verdicts: Verdicts) -> Floats:
     """Minus the log of P(true) / (P(true) + P(false)), when shown the question and the claim."""
-    doubts: Floats = np.logaddexp(0, -claim_verdicts.log_odds)
-    return doubts
+    uncertainty: Floats = np.logaddexp(0, -claim_verdicts.log_odds)
+    return uncertainty
 
 
-@register(
-    "selfcheck-nli",
-    "SelfCheckGPT-NLI",
-    "Manakul et al., 2023",
-    samples=1,
-    reads=TEXT,
-    deviation=_BY_SENTENCE,
-)
+@for_claims("selfcheck-nli", deviation=_BY_SENTENCE)
 def selfcheck_nli(generation: Generation, claim_support: Support) -> Floats:
     """The mean over the samples of contradiction / (contradiction + entailment)."""
     shares: Floats = contradictions(generation, claim_support).mean(1)
     return shares
 
 
-@register("aic", "Claim AIC (ours)", "ours: the AIC paper leaves it as future work", samples=1)
+@for_claims("aic", title="Claim AIC (ours)", source=_FUTURE_WORK, samples=1, deviation="")
 def aic(generation: Generation, claim_echoes: Echoes) -> Floats:
     """1 - AIC of the claim's mean middle-layer state and its echo in each sample.
 

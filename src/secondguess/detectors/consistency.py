@@ -1,31 +1,34 @@
-"""Detectors that ask how far the samples agree with the answer, or with each other."""
+"""These detectors ask how far the samples agree with the answer, or with each other."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
-from secondguess.access import LOGPROBS, TEXT
+from secondguess.detectors import registry
 from secondguess.detectors.probability import logprobs, msp, mte, ppl
-from secondguess.detectors.registry import register
 from secondguess.records import (
     CONTRADICTION,
     ENTAILMENT,
     NEUTRAL,
     Agreement,
+    Capability,
     Entailment,
     Floats,
     Generation,
     Support,
 )
+from secondguess.text import overlap
 
+register = partial(registry.register, samples=1, reads=Capability.TEXT)
 COCOA = "Vashurin et al., 2025"
 Overlap = Literal["rouge-l", "rouge-1", "rouge-2", "bleu"]
 
 
 def between_samples(generation: Generation, measure: Callable[[str, str], float]) -> Floats:
-    """(N, N): a symmetric measure, asked once for each pair of distinct samples. Equals get 1."""
+    """Return (N, N) of a symmetric measure, asked once for each distinct pair. Equals get 1."""
     distinct, of_sample = np.unique(generation.scored_samples, return_inverse=True)
     texts = [generation.answers[index].text for index in distinct]
     matrix = np.eye(len(texts))
@@ -35,8 +38,6 @@ def between_samples(generation: Generation, measure: Callable[[str, str], float]
 
 
 def _overlap(measure: Overlap) -> Callable[[str, str], float]:
-    from secondguess import overlap  # slow to import, and every job plans with this module
-
     if measure == "bleu":
         return lambda a, b: (overlap.bleu(a, [b]) + overlap.bleu(b, [a])) / 2
     return lambda a, b: overlap.rouge(a, [b], f"rouge{measure[-1].upper()}")
@@ -48,7 +49,6 @@ def _overlap(measure: Overlap) -> Callable[[str, str], float]:
     "Fomicheva et al., 2020",
     samples=2,
     deviation="Letters outside ASCII count.",
-    reads=TEXT,
 )
 def lexical_similarity(generation: Generation, *, measure: Overlap = "rouge-l") -> float:
     """Minus the mean overlap of two samples."""
@@ -56,9 +56,7 @@ def lexical_similarity(generation: Generation, *, measure: Overlap = "rouge-l") 
     return float(-matrix[np.triu_indices_from(matrix, 1)].mean())
 
 
-@register(
-    "consistency", "Consistency", COCOA, samples=1, deviation="Equal texts get 1.", reads=TEXT
-)
+@register("consistency", "Consistency", COCOA, deviation="Equal texts get 1.")
 def consistency(generation: Generation, agreement: Agreement) -> float:
     """1 - the samples' mean similarity to the answer, in both orders and without the question."""
     samples = generation.scored_samples
@@ -66,7 +64,7 @@ def consistency(generation: Generation, agreement: Agreement) -> float:
     return float(1 - np.where(equal, 1, agreement.of_answer[samples]).mean(dtype=np.float64))
 
 
-@register("consistency-lexical", "Consistency (lexical)", COCOA, samples=1, reads=TEXT)
+@register("consistency-lexical", "Consistency (lexical)", COCOA)
 def consistency_lexical(generation: Generation, *, measure: Overlap = "rouge-l") -> float:
     """1 - the samples' mean overlap with the answer."""
     overlap, answers = _overlap(measure), generation.answers
@@ -76,12 +74,12 @@ def consistency_lexical(generation: Generation, *, measure: Overlap = "rouge-l")
 
 
 def _with_answer(entailment: Entailment) -> Floats:
-    """(M, 3): between the greedy answer and each answer, averaged over both directions."""
+    """Return (M, 3) between the greedy answer and each answer, averaged over both directions."""
     both: Floats = entailment.matrix[0].astype(np.float64) + entailment.matrix[:, 0]
     return both / 2
 
 
-@register("consistency-nli", "Consistency (NLI)", COCOA, samples=1, reads=TEXT)
+@register("consistency-nli", "Consistency (NLI)", COCOA)
 def consistency_nli(generation: Generation, entailment: Entailment) -> float:
     """1 - the mean probability, in both directions, that the answer and a sample entail."""
     return float(1 - _with_answer(entailment)[generation.scored_samples, ENTAILMENT].mean())
@@ -91,19 +89,19 @@ def _dissimilarity(generation: Generation, agreement: Agreement) -> float:
     return float(1 - agreement.of_answer[generation.scored_samples].mean(dtype=np.float64))
 
 
-@register("cocoa", "CoCoA", COCOA, samples=1, reads=LOGPROBS)
+@register("cocoa", "CoCoA", COCOA, reads=Capability.LOGPROBS)
 def cocoa(generation: Generation, agreement: Agreement, *, include_eos: bool = False) -> float:
     """`msp` times `consistency`. The model judges equal texts too, so that they do not tie."""
     return msp(generation, include_eos=include_eos) * _dissimilarity(generation, agreement)
 
 
-@register("cocoa-ppl", "CoCoA (PPL)", COCOA, samples=1, reads=LOGPROBS)
+@register("cocoa-ppl", "CoCoA (PPL)", COCOA, reads=Capability.LOGPROBS)
 def cocoa_ppl(generation: Generation, agreement: Agreement, *, include_eos: bool = False) -> float:
     """`cocoa` with `ppl` in place of `msp`."""
     return ppl(generation, include_eos=include_eos) * _dissimilarity(generation, agreement)
 
 
-@register("cocoa-mte", "CoCoA (MTE)", COCOA, samples=1)
+@register("cocoa-mte", "CoCoA (MTE)", COCOA, reads=Capability.WEIGHTS)
 def cocoa_mte(generation: Generation, agreement: Agreement, *, include_eos: bool = False) -> float:
     """`cocoa` with `mte` in place of `msp`."""
     return mte(generation, include_eos=include_eos) * _dissimilarity(generation, agreement)
@@ -113,9 +111,8 @@ def cocoa_mte(generation: Generation, agreement: Agreement, *, include_eos: bool
     "semantic-density",
     "Semantic density",
     "Qiu and Miikkulainen, 2024",
-    samples=1,
     deviation="The references are the samples, not beams.",
-    reads=LOGPROBS,
+    reads=Capability.LOGPROBS,
 )
 def semantic_density(
     generation: Generation, entailment: Entailment, *, include_eos: bool = False
@@ -131,7 +128,7 @@ def semantic_density(
 
 
 def contradictions(generation: Generation, support: Support) -> Floats:
-    """(sentences, N)"""
+    """Return contradiction / (contradiction + entailment), as (sentences, N)."""
     judged = support.matrix[:, generation.scored_samples].astype(np.float64)
     shares: Floats = judged[..., CONTRADICTION] / judged[..., [CONTRADICTION, ENTAILMENT]].sum(-1)
     return shares
@@ -141,9 +138,7 @@ def contradictions(generation: Generation, support: Support) -> Floats:
     "selfcheck-nli",
     "SelfCheckGPT-NLI",
     "Manakul et al., 2023",
-    samples=1,
     deviation="In `qa` the whole answer is one sentence. The NLI model is the study's.",
-    reads=TEXT,
 )
 def selfcheck_nli(generation: Generation, support: Support) -> float:
     """The mean, over sentences and samples, of contradiction / (contradiction + entailment)."""

@@ -1,4 +1,4 @@
-"""Detectors that ask how far an answer's states lie from those of other answers."""
+"""These detectors ask how far an answer's states lie from those of other answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ RIDGE = 1e-3
 
 @dataclass(frozen=True)
 class Gaussian:
-    """Kept as principal axes, since there are often fewer answers than features."""
+    """A Gaussian is kept as its principal axes, since features often outnumber answers."""
 
     mean: Floats  # (d,)
     axes: Floats  # (k, d): orthogonal, and each as long as the standard deviation along it
@@ -25,23 +25,27 @@ class Gaussian:
         return float(self.distances(state[None])[0])
 
     def distances(self, states: Floats) -> Floats:
-        """Squared, by Woodbury's identity."""
+        """Return the squared Mahalanobis distances, by Woodbury's identity."""
         offsets = states - self.mean
         explained = ((offsets @ self.axes.T) ** 2 / (self.variances + self.ridge)).sum(1)
-        found: Floats = ((offsets**2).sum(1) - explained) / self.ridge
-        return found
+        return np.asarray(((offsets**2).sum(1) - explained) / self.ridge)
 
 
 def fit_gaussian(datasets: Sequence[Sequence[Floats]]) -> Gaussian | None:
+    from sklearn.decomposition import PCA, KernelPCA  # the planner's environment lacks it
+
     rows = np.array([s for s in chain(*datasets) if np.isfinite(s).all()], dtype=np.float64)
     if len(rows) < 2 or not np.ptp(rows, axis=0).any():
         return None
     mean = rows.mean(0)
-    rows = (rows - mean) / np.sqrt(len(rows) - 1)
-    few = len(rows) <= len(mean)
-    variances, vectors = np.linalg.eigh(rows @ rows.T if few else rows.T @ rows)
-    variances = variances.clip(min=0)
-    axes = vectors.T @ rows if few else (vectors * np.sqrt(variances)).T
+    centred = rows - mean
+    if len(rows) > len(mean):
+        pca = PCA(svd_solver="covariance_eigh").fit(centred)
+        axes = pca.components_ * np.sqrt(pca.explained_variance_)[:, None]
+    else:  # the rows' Gram matrix is the smaller one, and three times as fast as PCA's SVD
+        axes = KernelPCA(kernel="linear").fit(centred).eigenvectors_.T @ centred
+        axes /= np.sqrt(len(rows) - 1)
+    variances = (axes**2).sum(1)
     return Gaussian(mean, axes, variances, RIDGE * variances.sum() / len(mean))
 
 
@@ -75,6 +79,5 @@ def relative_mahalanobis(
     background: Gaussian | None,
 ) -> float:
     """`mahalanobis`, minus the same under the background's Gaussian."""
-    return mahalanobis(generation, inspection, fitted) - mahalanobis(
-        generation, inspection, background
-    )
+    foreground = mahalanobis(generation, inspection, fitted)
+    return foreground - mahalanobis(generation, inspection, background)

@@ -1,14 +1,24 @@
-"""Detectors that read the graph of the samples, whose edges say how alike two of them are."""
+"""These detectors read the graph of the samples, whose edges say how alike two of them are."""
 
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from secondguess.access import TEXT
+from secondguess.detectors import registry
 from secondguess.detectors.consistency import between_samples
-from secondguess.detectors.registry import register
-from secondguess.records import CONTRADICTION, ENTAILMENT, NEUTRAL, Entailment, Floats, Generation
+from secondguess.detectors.inputs import of_sample_pairs
+from secondguess.records import (
+    CONTRADICTION,
+    ENTAILMENT,
+    NEUTRAL,
+    Capability,
+    Entailment,
+    Floats,
+    Generation,
+)
 
+register = partial(registry.register, samples=2, reads=Capability.TEXT)
 LIN = "Lin et al., 2024"
 Affinity = Literal["entailment", "contradiction"]
 ECCENTRICITY_CUT = 0.9
@@ -16,18 +26,10 @@ HEAT = 0.3
 _DIGITS = 10  # an eigensolver's noise must not order questions whose samples all agree
 
 
-def _judged(generation: Generation, entailment: Entailment) -> Floats:
-    """(N, N, 3)"""
-    samples = generation.scored_samples
-    return np.asarray(entailment.matrix[np.ix_(samples, samples)], dtype=np.float64)
-
-
 def _by_nli(generation: Generation, entailment: Entailment, affinity: Affinity) -> Floats:
-    judged = _judged(generation, entailment)
-    weights = (
-        judged[..., ENTAILMENT] if affinity == "entailment" else 1 - judged[..., CONTRADICTION]
-    )
-    return (weights + weights.T) / 2
+    judged = of_sample_pairs(generation, entailment.matrix)
+    alike = judged[..., ENTAILMENT] if affinity == "entailment" else 1 - judged[..., CONTRADICTION]
+    return (alike + alike.T) / 2
 
 
 def _jaccard(first: str, second: str) -> float:
@@ -51,10 +53,10 @@ def _eccentricity(weights: Floats) -> float:
     return round(float(np.linalg.norm(kept - kept.mean(0))), _DIGITS)
 
 
-@register("num-sem-sets", "NumSemSets", LIN, samples=2, reads=TEXT)
+@register("num-sem-sets", "NumSemSets", LIN)
 def num_sem_sets(generation: Generation, entailment: Entailment) -> float:
     """How many groups form when samples join if entailment beats contradiction both ways."""
-    judged = _judged(generation, entailment)
+    judged = of_sample_pairs(generation, entailment.matrix)
     agrees = judged[..., ENTAILMENT] > judged[..., CONTRADICTION]
     reaches = agrees & agrees.T
     for _ in range(len(reaches).bit_length()):  # each squaring doubles the paths' length
@@ -62,7 +64,7 @@ def num_sem_sets(generation: Generation, entailment: Entailment) -> float:
     return len({row.tobytes() for row in reaches})
 
 
-@register("eigval", "EigVal", LIN, samples=2, reads=TEXT)
+@register("eigval", "EigVal", LIN)
 def eigval(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -73,7 +75,7 @@ def eigval(
     return _eigval(_by_nli(generation, entailment, affinity))
 
 
-@register("degmat", "DegMat", LIN, samples=2, reads=TEXT)
+@register("degmat", "DegMat", LIN)
 def degmat(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -81,7 +83,7 @@ def degmat(
     return float(1 - _by_nli(generation, entailment, affinity).mean())
 
 
-@register("eccentricity", "Eccentricity", LIN, samples=2, reads=TEXT)
+@register("eccentricity", "Eccentricity", LIN)
 def eccentricity(
     generation: Generation, entailment: Entailment, *, affinity: Affinity = "entailment"
 ) -> float:
@@ -89,31 +91,31 @@ def eccentricity(
     return _eccentricity(_by_nli(generation, entailment, affinity))
 
 
-@register("eigval-jaccard", "EigVal (Jaccard)", LIN, samples=2, reads=TEXT)
+@register("eigval-jaccard", "EigVal (Jaccard)", LIN)
 def eigval_jaccard(generation: Generation) -> float:
     """`eigval`, with the Jaccard overlap of lower-cased words as edges."""
     return _eigval(between_samples(generation, _jaccard))
 
 
-@register("degmat-jaccard", "DegMat (Jaccard)", LIN, samples=2, reads=TEXT)
+@register("degmat-jaccard", "DegMat (Jaccard)", LIN)
 def degmat_jaccard(generation: Generation) -> float:
     """`degmat` on that graph."""
     return float(1 - between_samples(generation, _jaccard).mean())
 
 
-@register("eccentricity-jaccard", "Eccentricity (Jaccard)", LIN, samples=2, reads=TEXT)
+@register("eccentricity-jaccard", "Eccentricity (Jaccard)", LIN)
 def eccentricity_jaccard(generation: Generation) -> float:
     """`eccentricity` on that graph."""
     return _eccentricity(between_samples(generation, _jaccard))
 
 
-@register("kle", "Kernel language entropy", "Nikitin et al., 2024", samples=2, reads=TEXT)
+@register("kle", "Kernel language entropy", "Nikitin et al., 2024")
 def kernel_language_entropy(generation: Generation, entailment: Entailment) -> float:
     """The von Neumann entropy, over log N, of the heat kernel (t = 0.3) scaled to a trace of 1.
 
     An edge is entailment + neutral / 2, summed over both directions.
     """
-    judged = _judged(generation, entailment)
+    judged = of_sample_pairs(generation, entailment.matrix)
     edges = judged[..., ENTAILMENT] + judged[..., NEUTRAL] / 2
     edges = edges + edges.T
     values, vectors = np.linalg.eigh(np.diag(edges.sum(1)) - edges)
@@ -125,17 +127,11 @@ def kernel_language_entropy(generation: Generation, entailment: Entailment) -> f
 
 
 @register(
-    "luq",
-    "LUQ",
-    "Zhang et al., 2024",
-    samples=2,
-    deviation="Whole samples are compared, not their sentences.",
-    reads=TEXT,
+    "luq", "LUQ", "Zhang et al., 2024", deviation="Whole samples are compared, not their sentences."
 )
 def luq(generation: Generation, entailment: Entailment) -> float:
     """1 - the mean, over ordered pairs of samples, of entailment / (it + contradiction)."""
-    judged = _judged(generation, entailment)
+    judged = of_sample_pairs(generation, entailment.matrix)
     pairs = judged[~np.eye(len(judged), dtype=bool)]
-    return float(
-        (pairs[:, CONTRADICTION] / (pairs[:, ENTAILMENT] + pairs[:, CONTRADICTION])).mean()
-    )
+    shares = pairs[:, CONTRADICTION] / (pairs[:, ENTAILMENT] + pairs[:, CONTRADICTION])
+    return float(shares.mean())

@@ -1,4 +1,4 @@
-"""What a user's detector may ask for by naming a parameter. Names and shapes are public API.
+"""A plugin asks for these inputs by naming parameters. Names and shapes are public API.
 
 Every value is a copy, so that no detector can spoil it for the next.
 """
@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.access import LOGPROBS, TEXT, TOP_LOGPROBS, WEIGHTS
-from secondguess.records import Embeddings, Floats, Generation
+from secondguess.records import Capability, Embeddings, Floats, Generation
 
 
 @dataclass(frozen=True)
 class Input:
     meaning: str
     get: Callable[..., Any]  # of the generation, then of the signal if there is one
-    reads: int = TEXT
+    reads: int = Capability.TEXT
     signal: str | None = None
     sampled: bool = False
 
@@ -27,7 +26,8 @@ def _wide(values: Floats) -> Floats:
     return np.array(values, dtype=np.float64)
 
 
-def _between(generation: Generation, matrix: Floats) -> Floats:
+def of_sample_pairs(generation: Generation, matrix: Floats) -> Floats:
+    """Return a matrix over the answers as one over the N samples, in float64."""
     return _wide(matrix[np.ix_(generation.scored_samples, generation.scored_samples)])
 
 
@@ -37,7 +37,7 @@ def _tokens(generation: Generation) -> list[str]:
 
 
 def _cosines(generation: Generation, embeddings: Embeddings) -> Floats:
-    products = _between(generation, embeddings.gram.products)
+    products = of_sample_pairs(generation, embeddings.gram.products)
     norms = np.sqrt(products.diagonal())
     return _wide(products / np.outer(norms, norms))
 
@@ -51,23 +51,25 @@ INPUTS = {
         lambda g: [g.answers[index].text for index in g.scored_samples],
         sampled=True,
     ),
-    "tokens": Input("The answer's T tokens, as texts", _tokens, LOGPROBS),
+    "tokens": Input("The answer's T tokens, as texts", _tokens, Capability.LOGPROBS),
     "logprobs": Input(
-        "(T,): their log-probabilities", lambda g: _wide(g.greedy.logprobs), LOGPROBS
+        "(T,): their log-probabilities", lambda g: _wide(g.greedy.logprobs), Capability.LOGPROBS
     ),
     "sample_logprobs": Input(
         "A list of the same for each sample",
         lambda g: [_wide(g.answers[index].logprobs) for index in g.scored_samples],
-        LOGPROBS,
+        Capability.LOGPROBS,
         sampled=True,
     ),
     "top_logprobs": Input(
         "(T, 10): that of the answer's token, then those of the likeliest others",
         lambda g: _wide(g.steps.top_logprobs[:-1]),
-        TOP_LOGPROBS,
+        Capability.TOP_LOGPROBS,
     ),
     "entropies": Input(
-        "(T,): of the next-token distributions", lambda g: _wide(g.steps.entropy[:-1]), WEIGHTS
+        "(T,): of the next-token distributions",
+        lambda g: _wide(g.steps.entropy[:-1]),
+        Capability.WEIGHTS,
     ),
     "clusters": Input(
         "(N,): a number for each sample's meaning, by NLI",
@@ -78,13 +80,13 @@ INPUTS = {
     "entailment": Input(
         "(N, N, 3): by premise and hypothesis, the probabilities of entailment, neutral and "
         "contradiction",
-        lambda g, entailment: _between(g, entailment.matrix),
+        lambda g, entailment: of_sample_pairs(g, entailment.matrix),
         signal="entailment",
         sampled=True,
     ),
     "similarity": Input(
         "(N, N): by the similarity model",
-        lambda g, similarity: _between(g, similarity.matrix),
+        lambda g, similarity: of_sample_pairs(g, similarity.matrix),
         signal="similarity",
         sampled=True,
     ),
@@ -94,13 +96,13 @@ INPUTS = {
     "state_products": Input(
         "(layers + 1, N, N): inner products of the samples' last-token states",
         lambda g: g.last_states.take(g.scored_samples).products,
-        WEIGHTS,
+        Capability.WEIGHTS,
         sampled=True,
     ),
     "self_attention": Input(
         "(T, layers, heads): the attention that each of the answer's tokens pays itself",
         lambda g, inspection: _wide(inspection.diagonal[1:]),
-        WEIGHTS,
+        Capability.WEIGHTS,
         "inspection",
     ),
 }

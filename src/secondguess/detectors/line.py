@@ -1,4 +1,4 @@
-"""Uncertainty-LINE (Vashurin et al., 2025): take from a score what the answer's length explains."""
+"""Uncertainty-LINE (Vashurin et al., 2025) removes from a score what length explains."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Line:
     span: float  # of the scores that it was fitted on
 
     def residual(self, lengths: Floats, scores: Floats) -> Floats:
-        """Min-max scaling of both axes before the fit comes to this division after it."""
+        """Return what the line leaves. The division equals min-max scaling before the fit."""
         return (scores - self.intercept - self.slope * lengths) / self.span
 
 

@@ -1,22 +1,21 @@
-"""Detectors that read token probabilities alone."""
+"""These detectors read token probabilities alone."""
 
 from typing import Literal
 
 import numpy as np
 
-from secondguess.access import LOGPROBS, TEXT
 from secondguess.detectors.registry import register
-from secondguess.records import Answer, Floats, Generation
+from secondguess.records import Answer, Capability, Floats, Generation
 
 
 def logprobs(answer: Answer, include_eos: bool) -> Floats:
-    """In float64. An answer that was cut off has no stop token to include."""
+    """Return the log-probabilities in float64. An answer that was cut off has no stop token."""
     stop = [answer.stop_logprob] if include_eos and answer.stop_logprob is not None else []
     return np.array([*answer.logprobs, *stop], dtype=np.float64)
 
 
 def sample_logprobs(generation: Generation, include_eos: bool, *, mean: bool = False) -> Floats:
-    """(N,): each sample's sum of token log-probabilities, or their mean."""
+    """Return each sample's sum of token log-probabilities, or their mean, as (N,)."""
     tokens = [logprobs(generation.answers[i], include_eos) for i in generation.scored_samples]
     return np.array([values.mean() if mean else values.sum() for values in tokens])
 
@@ -25,19 +24,19 @@ def _at_steps(generation: Generation, values: Floats, include_eos: bool) -> Floa
     return values[: len(logprobs(generation.greedy, include_eos))].astype(np.float64)
 
 
-@register("length", "Length", "a baseline", reads=TEXT)
+@register("length", "Length", "a baseline", reads=Capability.TEXT)
 def length(generation: Generation) -> float:
     """The number of tokens in the answer. Of a text without token statistics, its words."""
     return len(generation.greedy.tokens)
 
 
-@register("msp", "MSP", "the tutorial's sequence probability", reads=LOGPROBS)
+@register("msp", "MSP", "the tutorial's sequence probability", reads=Capability.LOGPROBS)
 def msp(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the sum of the answer's token log-probabilities."""
     return float(-logprobs(generation.greedy, include_eos).sum())
 
 
-@register("ppl", "PPL", "Ren et al., 2022", reads=LOGPROBS)
+@register("ppl", "PPL", "Ren et al., 2022", reads=Capability.LOGPROBS)
 def ppl(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean token log-probability. It is not exponentiated, as in the authors' code."""
     return float(-logprobs(generation.greedy, include_eos).mean())
@@ -49,7 +48,7 @@ def energy(generation: Generation, *, include_eos: bool = False) -> float:
     return float(-_at_steps(generation, generation.steps.logsumexp, include_eos).mean())
 
 
-@register("lne", "LNE", "Malinin and Gales, 2021", samples=1, reads=LOGPROBS)
+@register("lne", "LNE", "Malinin and Gales, 2021", samples=1, reads=Capability.LOGPROBS)
 def lne(
     generation: Generation,
     *,
@@ -68,7 +67,7 @@ def lne(
     return float(-sample_logprobs(generation, include_eos, mean=True).mean())
 
 
-@register("mcse", "MCSE", "Kuhn et al., 2023", samples=1, reads=LOGPROBS)
+@register("mcse", "MCSE", "Kuhn et al., 2023", samples=1, reads=Capability.LOGPROBS)
 def mcse(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean, over the samples, of each one's summed token log-probabilities."""
     return float(-sample_logprobs(generation, include_eos).mean())
@@ -97,9 +96,8 @@ def renyi(generation: Generation, *, include_eos: bool = False) -> float:
 def fisher_rao(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean Fisher-Rao distance, scaled to [0, 1], of softmax(logits / 2) from uniform."""
     root_mass = _at_steps(generation, generation.steps.root_mass, include_eos)
-    return float(
-        -2 / np.pi * np.arccos((root_mass / generation.vocabulary**0.5).clip(max=1)).mean()
-    )
+    cosines = (root_mass / generation.vocabulary**0.5).clip(max=1)
+    return float(-2 / np.pi * np.arccos(cosines).mean())
 
 
 @register("self-certainty", "Self-certainty", "Kang et al., 2025")

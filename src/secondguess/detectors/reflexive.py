@@ -1,4 +1,4 @@
-"""Detectors that take the model's word."""
+"""These detectors ask the model how sure it is."""
 
 import re
 

@@ -1,22 +1,26 @@
-"""The detectors' registry. Validation, the rules that run, tables and docs all follow from it."""
+"""Validation, the rules that run, tables and docs all follow from the detectors' registry."""
 
 import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
-from pydantic import ValidationError, create_model
+from pydantic import ConfigDict, ValidationError, create_model
 
-from secondguess import access
+from secondguess.config.settings import Settings, explain
 from secondguess.errors import UserError
-from secondguess.records import SIGNALS, Generation
-from secondguess.settings import Settings, explain
+from secondguess.records import Capability, Generation, describe_capability
+from secondguess.signals.registry import SIGNALS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 # Takes a generation, and by name its signals and whatever was fitted for it.
 Bound = Callable[[Generation, Mapping[str, Any]], float]
+
+
+class _Options(Settings):
+    model_config = ConfigDict(use_attribute_docstrings=False)  # Finding those is slow.
 
 
 def _signals_of(function: Callable[..., object]) -> tuple[str, ...]:
@@ -25,7 +29,7 @@ def _signals_of(function: Callable[..., object]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Fit:
-    """How a detector learns from unlabelled answers.
+    """A fit says how a detector learns from unlabelled answers.
 
     Its parameter `fitted` gets what `train` makes of the dataset's other questions, and
     `background` the same for other datasets. Either is None if there is too little to learn from.
@@ -41,21 +45,21 @@ class Fit:
 
 @dataclass(frozen=True)
 class Method:
-    """A function of a generation, then of the signals that it names, then of keyword options.
+    """A method's function takes a generation, the signals that it names, and keyword options.
 
-    It gives a score, or one for each of the generation's claims. That of a trained detector gives
-    what its `learner` reads in their place.
+    It returns a score, or one for each of the generation's claims. A trained detector's function
+    returns the examples that its `learner` reads instead.
     """
 
     function: Callable[..., Any]
     title: str
     source: str
     samples: int = 0  # the fewest non-empty samples for which it is defined
-    reads: int = access.WEIGHTS
+    reads: int = Capability.WEIGHTS
     deviation: str = ""  # from its source
     fit: Fit | None = None
     background: Literal["optional", "required"] | None = None
-    learner: str | None = None  # one of `training.LEARNERS`
+    learner: str | None = None  # one of `supervised.fitting.LEARNERS`
     parts: tuple[str, ...] = ()  # of `Features`
 
     @cached_property
@@ -73,26 +77,26 @@ class Method:
 
     @property
     def needs(self) -> list[str]:
-        roles = dict.fromkeys(SIGNALS[signal][1] for signal in self.signals)
+        roles = dict.fromkeys(SIGNALS[signal].role for signal in self.signals)
         return [
-            access.NAMES[self.reads],
-            *["samples"] * bool(self.samples),
+            describe_capability(self.reads),
+            *(["samples"] if self.samples else []),
             *("a further pass" if role == "generator" else f"helpers.{role}" for role in roles),
-            *["other questions"] * bool(self.fit),
-            *["labels"] * bool(self.learner),
+            *(["other questions"] if self.fit else []),
+            *(["labels"] if self.learner else []),
         ]
 
     def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
-        """All of its options: those given, checked against their annotations, or the defaults."""
+        """Return all options: those given, checked against their annotations, or the defaults."""
         types: dict[str, Any] = {n: (p.annotation, p.default) for n, p in self.options.items()}
-        own = {name: value for name, value in options.items() if name in types}
+        given = {name: value for name, value in options.items() if name in types}
         try:
-            return dict(create_model("Options", __base__=Settings, **types)(**own))
+            return dict(create_model("Options", __base__=_Options, **types)(**given))
         except ValidationError as error:
             raise UserError(" ".join(explain(error))) from None
 
     def prepare(self, options: Mapping[str, Any]) -> Callable[[Generation, Mapping[str, Any]], Any]:
-        """The function with its options. It gives None where it is undefined."""
+        """Return the function with its options set. It gives None where it is undefined."""
         checked = self.settings(options)
         inputs = inspect.signature(self.function).parameters.keys() - {"generation", *checked}
 
@@ -101,9 +105,9 @@ class Method:
                 return None
             if generation.access < self.reads:
                 raise UserError(
-                    f"{self.title} needs {access.NAMES[self.reads]}, which the endpoint did not "
-                    f"give for '{generation.id}'. Leave it out. If the server has since changed, "
-                    "give the model a new `revision` to request its answers again."
+                    f"{self.title} needs {describe_capability(self.reads)}, which the endpoint "
+                    f"did not give for '{generation.id}'. Leave it out. If the server has since "
+                    "changed, give the model a new `revision` to ask it again."
                 )
             return self.function(generation, **{n: given[n] for n in inputs}, **checked)
 
@@ -119,16 +123,25 @@ TRAINED: dict[str, Method] = {}  # apart, since `all` must work without labels
 CLAIM_METHODS: dict[str, Method] = {}
 
 
-def register(
-    name: str, title: str, source: str, among: dict[str, Method] = METHODS, **traits: Any
-) -> Callable[[Function], Function]:
-    """Higher must mean more likely wrong. The docstring is the docs' formula.
+def register(name: str, title: str, source: str, **traits: Any) -> Callable[[Function], Function]:
+    """Register a detector, for which higher must mean more likely wrong.
 
-    `traits` are the further fields of `Method`.
+    Its docstring is the docs' formula. `traits` are the further fields of `Method`.
     """
 
     def add(function: Function) -> Function:
-        among[name] = Method(function, title, source, **traits)
+        method = Method(function, title, source, **traits)
+        (TRAINED if method.learner else METHODS)[name] = method
+        return function
+
+    return add
+
+
+def for_claims(name: str, **changes: Any) -> Callable[[Function], Function]:
+    """Register the claim-level form of a detector, which keeps its other fields but `changes`."""
+
+    def add(function: Function) -> Function:
+        CLAIM_METHODS[name] = replace((METHODS | TRAINED)[name], function=function, **changes)
         return function
 
     return add

@@ -1,14 +1,17 @@
-"""Detectors that weigh probabilities by meaning, as an NLI or similarity model judges it."""
+"""These detectors weigh probabilities by meaning, as an NLI or similarity model judges it."""
+
+from functools import partial
 
 import numpy as np
 
-from secondguess.access import LOGPROBS, TEXT, TOP_LOGPROBS
+from secondguess.detectors import registry
+from secondguess.detectors.inputs import of_sample_pairs
 from secondguess.detectors.probability import sample_logprobs
-from secondguess.detectors.registry import register
 from secondguess.records import (
     ENTAILMENT,
     NEUTRAL,
     Alternatives,
+    Capability,
     Clusters,
     Floats,
     Generation,
@@ -16,12 +19,13 @@ from secondguess.records import (
     Similarity,
 )
 
+register = partial(registry.register, samples=2, reads=Capability.LOGPROBS)
 SAR_TEMPERATURE = 1e-3
 SAR_PAPER = "Duan et al., 2024"
 _BY_POSITION = "A token is removed at its position, not wherever its text occurs."
 
 
-@register("se", "SE", "Kuhn et al., 2023, in the tutorial's form", samples=2, reads=LOGPROBS)
+@register("se", "SE", "Kuhn et al., 2023, in the tutorial's form")
 def semantic_entropy(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -37,7 +41,7 @@ def semantic_entropy(
     return float(-np.mean(masses + np.log1p(others)))
 
 
-@register("se-distinct", "SE (distinct)", "ours", samples=2, reads=LOGPROBS)
+@register("se-distinct", "SE (distinct)", "ours")
 def semantic_entropy_distinct(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -56,7 +60,7 @@ def _cluster_shares(generation: Generation, clusters: Clusters, weights: Floats 
     return shares
 
 
-@register("se-normalised", "SE (normalised)", "Farquhar et al., 2024", samples=2, reads=LOGPROBS)
+@register("se-normalised", "SE (normalised)", "Farquhar et al., 2024")
 def semantic_entropy_normalised(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -66,14 +70,14 @@ def semantic_entropy_normalised(
     return float(shares @ np.log(1 / shares))
 
 
-@register("se-discrete", "SE (discrete)", "Farquhar et al., 2024", samples=2, reads=TEXT)
+@register("se-discrete", "SE (discrete)", "Farquhar et al., 2024", reads=Capability.TEXT)
 def semantic_entropy_discrete(generation: Generation, clusters: Clusters) -> float:
     """The entropy of the clusters' shares of the samples."""
     shares = _cluster_shares(generation, clusters, None)
     return float(shares @ np.log(1 / shares))
 
 
-@register("label-prob", "LabelProb", "Tian et al., 2023", samples=2, reads=TEXT)
+@register("label-prob", "LabelProb", "Tian et al., 2023", reads=Capability.TEXT)
 def label_prob(generation: Generation, clusters: Clusters) -> float:
     """1 - the largest cluster's share of the samples."""
     return float(1 - _cluster_shares(generation, clusters, None).max())
@@ -85,14 +89,13 @@ def _token_sar(token_logprobs: Floats, relevance: Floats) -> float:
 
 
 def _sentence_sar(generation: Generation, similarity: Similarity, log_u: Floats) -> float:
-    samples = generation.scored_samples
-    weights = similarity.matrix[np.ix_(samples, samples)].astype(np.float64) / SAR_TEMPERATURE
+    weights = of_sample_pairs(generation, similarity.matrix) / SAR_TEMPERATURE
     np.fill_diagonal(weights, 1)
     with np.errstate(divide="ignore"):
         return float(-np.logaddexp.reduce(np.log(weights) + log_u, axis=1).mean())
 
 
-@register("token-sar", "TokenSAR", SAR_PAPER, deviation=_BY_POSITION, reads=LOGPROBS)
+@register("token-sar", "TokenSAR", SAR_PAPER, samples=0, deviation=_BY_POSITION)
 def token_sar(generation: Generation, own_relevance: Relevance) -> float:
     """Minus the answer's mean token log-probability, weighted by each token's relevance.
 
@@ -101,7 +104,7 @@ def token_sar(generation: Generation, own_relevance: Relevance) -> float:
     return _token_sar(generation.greedy.logprobs, own_relevance.of_answer[0])
 
 
-@register("sentence-sar", "SentenceSAR", SAR_PAPER, samples=2, reads=LOGPROBS)
+@register("sentence-sar", "SentenceSAR", SAR_PAPER)
 def sentence_sar(
     generation: Generation, similarity: Similarity, *, include_eos: bool = False
 ) -> float:
@@ -112,28 +115,29 @@ def sentence_sar(
     return _sentence_sar(generation, similarity, sample_logprobs(generation, include_eos))
 
 
-@register("sar", "SAR", SAR_PAPER, samples=2, deviation=_BY_POSITION, reads=LOGPROBS)
+@register("sar", "SAR", SAR_PAPER, deviation=_BY_POSITION)
 def sar(generation: Generation, similarity: Similarity, relevance: Relevance) -> float:
     """`sentence-sar`, with exp(-`token-sar`) of a sample in place of its probability."""
     answers, samples = generation.answers, generation.scored_samples
-    doubts = [_token_sar(answers[i].logprobs, relevance.of_answer[i]) for i in samples]
-    return _sentence_sar(generation, similarity, -np.array(doubts))
+    uncertainty = [_token_sar(answers[i].logprobs, relevance.of_answer[i]) for i in samples]
+    return _sentence_sar(generation, similarity, -np.array(uncertainty))
 
 
 def token_ccp(generation: Generation, alternatives: Alternatives) -> Floats:
     probabilities = np.exp(generation.steps.top_logprobs[:-1].astype(np.float64))
     entailing = probabilities.sum(1, where=alternatives.labels == ENTAILMENT)
     decided = probabilities.sum(1, where=alternatives.labels != NEUTRAL)
-    doubts: Floats = np.log(decided / entailing)
-    return doubts
+    uncertainty: Floats = np.log(decided / entailing)
+    return uncertainty
 
 
 @register(
     "ccp",
     "CCP",
     "Fadeeva et al., 2024",
+    samples=0,
     deviation="It compares tokens, not words, as in the tutorial.",
-    reads=TOP_LOGPROBS,
+    reads=Capability.TOP_LOGPROBS,
 )
 def ccp(generation: Generation, alternatives: Alternatives) -> float:
     """Minus the sum over tokens of log(entailing mass / entailing and contradicting mass).

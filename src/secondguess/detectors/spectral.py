@@ -1,4 +1,4 @@
-"""Detectors that read the eigenvalues of the samples' vectors. Inner products are all they need."""
+"""These detectors read the eigenvalues of the samples' vectors, from inner products alone."""
 
 from typing import Literal
 
@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import NonNegativeInt
 
-from secondguess.access import TEXT
 from secondguess.detectors.registry import register
 from secondguess.errors import UserError
-from secondguess.records import Embeddings, Floats, Generation, Gram, Inspection
+from secondguess.records import Capability, Embeddings, Floats, Generation, Gram, Inspection
 
 ALPHA = 1e-3
 AIC_PAPER = "Li et al., 2026"
@@ -25,7 +24,7 @@ def _eigenvalues(matrix: Floats) -> Floats:
 
 
 def _row_centred(gram: Gram) -> Floats:
-    """Z Zᵀ, after taking from each row of Z its own mean over the features."""
+    """Return Z Zᵀ, after taking from each row of Z its own mean over the features."""
     return gram.products - gram.width * np.outer(gram.means, gram.means)
 
 
@@ -35,7 +34,7 @@ def _concentration(covariance: Floats) -> float:
 
 
 def aic(states: ArrayLike) -> float:
-    """Answer-level Intrinsic Cognition of n samples' states (n, d), in [1/n, 1].
+    """Return the Answer-level Intrinsic Cognition of n samples' states (n, d), in [1/n, 1].
 
     It is the top eigenvalue's share in the samples' n x n covariance, as in the authors' code.
 
@@ -114,7 +113,7 @@ def aic_printed(
     AIC_PAPER,
     samples=2,
     deviation="The scaling is ours.",
-    reads=TEXT,
+    reads=Capability.TEXT,
 )
 def aic_blackbox(generation: Generation, embeddings: Embeddings) -> float:
     """1 - AIC of the samples' sentence embeddings, each scaled to unit variance.

@@ -7,31 +7,33 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from secondguess import store
+from secondguess.config.specs import DetectorSpec, ScoringSpec, Stored, SweepSpec
 from secondguess.detectors.catalog import SWEPT_DETECTORS, find, scorer_of
 from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
-from secondguess.folds import FOLDS, folds_of
-from secondguess.jobspec import DetectorSpec, ScoringSpec, Stored, SweepSpec
-from secondguess.records import SIGNALS, Floats, Generation, Ints, Signal, reads_claims
-from secondguess.shards import read_generations, read_signal, with_claims
-from secondguess.store import File
+from secondguess.evaluation.folds import FOLDS, folds_of
+from secondguess.records import Floats, Generation, Ints, Signal
+from secondguess.signals.registry import SIGNALS
+from secondguess.storage import store
+from secondguess.storage.shards import read_generations, read_signal, with_claims
+from secondguess.storage.store import File
 
 Item = tuple[Generation, Mapping[str, Signal]]
 
 
 def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterator[Item]:
-    """With one shard in memory at a time."""
+    """Yield each generation and its signals, with one shard in memory at a time."""
     done = 0
     for number, shard in enumerate(stored.shards):
-        generations = [*read_generations([shard], samples)][: stored.limit and stored.limit - done]
+        left = None if stored.limit is None else stored.limit - done
+        generations = [*read_generations([shard], samples)][:left]
         done += len(generations)
         claimed = with_claims(generations, stored.claims[number]) if stored.claims else generations
         found = {
             name: read_signal(
-                SIGNALS[name][0],
+                SIGNALS[name].record,
                 stored.signals[name][number],
-                claimed if reads_claims(name) else generations,
+                claimed if SIGNALS[name].level == "claim" else generations,
             )
             for name in signals
         }
@@ -40,7 +42,7 @@ def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterat
 
 
 def _features(fit: Fit, stored: Stored, samples: int) -> list[tuple[str, Any]]:
-    """Each question, with its feature. An empty answer has none."""
+    """Return each question with its feature. An empty answer has none."""
     return [
         (found.question, fit.feature(found, **signals) if found.greedy.text else None)
         for found, signals in read_items(stored, samples, fit.signals)
@@ -55,7 +57,7 @@ def _trained(fit: Fit, runs: Sequence[Stored], samples: int, spared: Collection[
 
 
 def learn(spec: ScoringSpec, detector: DetectorSpec) -> tuple[dict[str, Any], Line | None]:
-    """What a detector learns from all of a run's questions, for scoring new ones."""
+    """Return what a detector learns from all of a run's questions, for scoring new ones."""
     scorer, given, line = scorer_of(detector), {}, None
     if fit := scorer.method.fit:
         given["fitted"] = _trained(fit, [spec.stored], spec.samples)
@@ -67,24 +69,22 @@ def learn(spec: ScoringSpec, detector: DetectorSpec) -> tuple[dict[str, Any], Li
 
 
 def _fitted(spec: ScoringSpec) -> Callable[[DetectorSpec], list[dict[str, Any]]]:
-    """Gives what a detector has learnt for each fold, from all but that fold's questions."""
+    """Return a function that fits a detector for each fold, without that fold's questions."""
 
     @cache
-    def own(fit: Fit) -> tuple[set[str], list[Any]]:
+    def cross_fit(fit: Fit) -> tuple[set[str], list[Any]]:
         found = _features(fit, spec.stored, spec.samples)
         questions = [question for question, _ in found]
-        usable = [
-            (k, f) for k, (_, f) in zip(folds_of(questions), found, strict=True) if f is not None
-        ]
-        return {*questions}, [
-            fit.train([[f for k, f in usable if k != fold]]) for fold in range(FOLDS)
-        ]
+        folds = folds_of(questions)
+        usable = [(k, f) for k, (_, f) in zip(folds, found, strict=True) if f is not None]
+        trained = [fit.train([[f for k, f in usable if k != fold]]) for fold in range(FOLDS)]
+        return {*questions}, trained
 
     def fitted(detector: DetectorSpec) -> list[dict[str, Any]]:
         fit = scorer_of(detector).method.fit
         if fit is None:
             return [{}] * FOLDS
-        scored, trained = own(fit)
+        scored, trained = cross_fit(fit)
         background = _trained(fit, detector.background, spec.samples, scored)
         return [{"fitted": one, "background": background} for one in trained]
 
@@ -100,7 +100,7 @@ def _detrended(scores: Floats, lengths: Floats, folds: Ints) -> Floats:
 
 
 def _with_inputs(spec: ScoringSpec) -> Iterator[tuple[Generation, int, list[dict[str, Any]]]]:
-    """Each generation and its fold, with what each detector gets beside it."""
+    """Yield each generation and its fold, with what each detector gets beside it."""
     stored, learnt = spec.stored, [*map(_fitted(spec), spec.detectors.values())]
     folds = folds_of(store.read_column(stored.shards, "question")[: stored.limit])
     items = read_items(stored, spec.samples, stored.signals)
@@ -109,7 +109,7 @@ def _with_inputs(spec: ScoringSpec) -> Iterator[tuple[Generation, int, list[dict
 
 
 def claim_scores(found: Any, generation: Generation) -> list[float]:
-    """From what a claim detector's prepared function gives."""
+    """Return a claim detector's output as one rounded score for each claim, or NaN for None."""
     return [*map(rounded, np.full(len(generation.claims), np.nan if found is None else found))]
 
 
@@ -118,13 +118,13 @@ def _score_claims(spec: ScoringSpec) -> pa.Table:
     columns: dict[str, list[Any]] = {name: [] for name in ("id", *calls)}
     for generation, _, given in _with_inputs(spec):
         columns["id"] += [generation.id] * len(generation.claims)
-        for (name, call), own in zip(calls.items(), given, strict=True):
-            columns[name] += claim_scores(call(generation, own), generation)
+        for (name, call), inputs in zip(calls.items(), given, strict=True):
+            columns[name] += claim_scores(call(generation, inputs), generation)
     return pa.table(columns)
 
 
 def _raw_scores(spec: ScoringSpec) -> tuple[list[str], Floats, Ints, Floats]:
-    """The ids, lengths and folds, and the scores before LINE: (detectors, questions)."""
+    """Return the ids, lengths and folds, and the scores before LINE as (detectors, questions)."""
     bound = [scorer_of(detector).bind(detector.options) for detector in spec.detectors.values()]
     ids, lengths, folds, rows = [], [], [], []
     for generation, fold, given in _with_inputs(spec):
@@ -136,7 +136,7 @@ def _raw_scores(spec: ScoringSpec) -> tuple[list[str], Floats, Ints, Floats]:
 
 
 def score_stored(spec: ScoringSpec) -> pa.Table:
-    """Columns: id, and one for each detector. A row for each answer, or each matched claim."""
+    """Return an id and a column for each detector, with a row for each answer or matched claim."""
     if spec.stored.claims:
         return _score_claims(spec)
     ids, lengths, folds, raw = _raw_scores(spec)
@@ -149,7 +149,7 @@ def score_stored(spec: ScoringSpec) -> pa.Table:
 
 
 def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
-    """Columns: setting, id, detector, score."""
+    """Return a table with the columns setting, id, detector and score."""
 
     @cache
     def scorer(name: str, setting: float) -> Callable[..., float]:
@@ -159,9 +159,8 @@ def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
     rows = []
     for drawn in store.read_records(Generation, shards):
         for setting in spec.settings or range(len(drawn.last_states.means)):
-            generation = drawn.first_samples(
-                int(setting) if spec.axis == "samples" else spec.samples
-            )
+            samples = int(setting) if spec.axis == "samples" else spec.samples
+            generation = drawn.first_samples(samples)
             for name in SWEPT_DETECTORS:
                 rows.append((float(setting), drawn.id, name, scorer(name, setting)(generation, {})))
     settings, ids, names, scores = zip(*rows, strict=True)
@@ -171,5 +170,5 @@ def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
 
 
 def rounded(score: float) -> float:
-    """To 12 digits, so that scores that are equal in exact arithmetic tie on every machine."""
+    """Round to 12 digits, so that scores equal in exact arithmetic tie on every machine."""
     return float(f"{score:.12g}")

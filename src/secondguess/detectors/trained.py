@@ -1,28 +1,24 @@
-"""Detectors that learn from labels: what each one reads. `secondguess.training` fits them.
+"""These detectors learn from labels. This module says what each reads, and `supervised` fits it.
 
 A function gives an example for the answer, or one for each claim. It declares its learner's
 options too.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from secondguess.detectors import registry
 from secondguess.detectors.consistency import lexical_similarity
 from secondguess.detectors.probability import lne, mcse, msp
+from secondguess.detectors.registry import for_claims, register
 from secondguess.detectors.spectral import aic_detector, chosen_layer
 from secondguess.records import Features, Floats, Generation, widened
 
-of_answers = partial(registry.register, among=registry.TRAINED)
-of_claims = partial(registry.register, among=registry.CLAIM_METHODS)
 Width = Annotated[int, Field(gt=0, multiple_of=8)]  # UHead has eight heads
 
-_SAPLMA, _LOOKBACK = "Azaria and Mitchell, 2023", "Chuang et al., 2024"
-_UHEAD = "Shelmanov et al., 2025"
+_SAPLMA, _UHEAD = "Azaria and Mitchell, 2023", "Shelmanov et al., 2025"
 _STANDARD = "The inputs are standardised."
 _SPACED = "It reads eight evenly spaced layers."
 _ANSWER_ONLY = "A variant: it sees no prompt positions. `width` and `context` make it smaller."
@@ -45,7 +41,7 @@ def _by_claim(generation: Generation, values: Floats | None) -> list[Floats]:
     return [np.asarray(values, dtype=np.float32)[claim.tokens] for claim in generation.claims]
 
 
-@of_answers("probe", "Probe", "a linear baseline", learner="logistic", parts=("last",))
+@register("probe", "Probe", "a linear baseline", learner="logistic", parts=("last",))
 def probe(
     generation: Generation, model_features: Features, *, layer: NonNegativeInt | None = None
 ) -> list[Example]:
@@ -53,13 +49,13 @@ def probe(
     return [Example(last_state(model_features, layer))]
 
 
-@of_claims("probe", "Probe", "a linear baseline", learner="logistic", parts=("middle",))
+@for_claims("probe", parts=("middle",))
 def claim_probe(generation: Generation, model_features: Features) -> list[Example]:
     """`probe` on the mean middle-layer state of the claim's tokens."""
     return [Example(s.mean(0)) for s in _by_claim(generation, widened(model_features.middle))]
 
 
-@of_answers("saplma", "SAPLMA", _SAPLMA, learner="saplma", parts=("last",), deviation=_STANDARD)
+@register("saplma", "SAPLMA", _SAPLMA, learner="saplma", parts=("last",), deviation=_STANDARD)
 def saplma(
     generation: Generation,
     model_features: Features,
@@ -71,7 +67,7 @@ def saplma(
     return [Example(last_state(model_features, layer)[None])]
 
 
-@of_claims("saplma", "SAPLMA", _SAPLMA, learner="saplma", parts=("middle",), deviation=_STANDARD)
+@for_claims("saplma", parts=("middle",))
 def claim_saplma(
     generation: Generation, model_features: Features, *, epochs: PositiveInt = 5
 ) -> list[Example]:
@@ -79,7 +75,7 @@ def claim_saplma(
     return [*map(Example, _by_claim(generation, widened(model_features.middle)))]
 
 
-@of_answers(
+@register(
     *("mind", "MIND", "Su et al., 2024"),
     learner="mind",
     parts=("last", "mean"),
@@ -97,7 +93,7 @@ def mind(
     return [Example(np.concatenate(vectors)[None])]
 
 
-@of_answers(
+@register(
     *("factoscope", "Factoscope (small)", "He et al., 2024"),
     learner="factoscope",
     parts=("activations", "lens"),
@@ -111,12 +107,11 @@ def factoscope(
     The embedding is trained by triplet loss, from the first token's MLP activations and its ranks,
     top probabilities and their embeddings' cosines under the logit lens.
     """
-    return [
-        Example(np.hstack([np.asarray(model_features.lens), widened(model_features.activations)]))
-    ]
+    lens, activations = np.asarray(model_features.lens), widened(model_features.activations)
+    return [Example(np.hstack([lens, activations]))]
 
 
-@of_answers(
+@register(
     *("sheeps", "Sheeps", "CH-Wang et al., 2024"),
     learner="sheeps",
     parts=("layers",),
@@ -129,7 +124,7 @@ def sheeps(
     return [Example(widened(model_features.layers))]
 
 
-@of_answers(
+@register(
     *("slobodkin", "Slobodkin probe", "Slobodkin et al., 2023"),
     learner="searched",
     parts=("first",),
@@ -140,7 +135,7 @@ def slobodkin(generation: Generation, model_features: Features) -> list[Example]
     return [Example(widened(model_features.first))]
 
 
-@of_answers(
+@register(
     *("satmd", "SATMD", "Vazhentsev et al., 2025"),
     learner="satmd",
     parts=("layers",),
@@ -154,10 +149,8 @@ def satmd(generation: Generation, model_features: Features) -> list[Example]:
     return [Example(widened(model_features.layers))]
 
 
-@of_answers(
-    "lookback-lens",
-    "Lookback Lens",
-    _LOOKBACK,
+@register(
+    *("lookback-lens", "Lookback Lens", "Chuang et al., 2024"),
     learner="logistic",
     parts=("lookback",),
     deviation=_STANDARD,
@@ -167,20 +160,13 @@ def lookback_lens(generation: Generation, model_features: Features) -> list[Exam
     return [Example(np.asarray(model_features.lookback, dtype=np.float32).mean(0))]
 
 
-@of_claims(
-    "lookback-lens",
-    "Lookback Lens",
-    _LOOKBACK,
-    learner="logistic",
-    parts=("lookback",),
-    deviation=_STANDARD,
-)
+@for_claims("lookback-lens")
 def claim_lookback_lens(generation: Generation, model_features: Features) -> list[Example]:
     """`lookback-lens` over the claim's steps."""
     return [Example(ratios.mean(0)) for ratios in _by_claim(generation, model_features.lookback)]
 
 
-@of_answers(
+@register(
     *("tad", "TAD", "Vazhentsev et al., 2025"),
     learner="tad",
     parts=("lags",),
@@ -194,8 +180,8 @@ def tad(generation: Generation, model_features: Features) -> list[Example]:
     """
     lags = np.asarray(model_features.lags)
     in_answer = np.arange(lags.shape[1]) < np.arange(len(lags))[:, None]
-    looks = (lags * in_answer[..., None]).reshape(len(lags), -1)
-    return [Example(np.column_stack([np.exp(generation.greedy.logprobs), looks]))]
+    attention = (lags * in_answer[..., None]).reshape(len(lags), -1)
+    return [Example(np.column_stack([np.exp(generation.greedy.logprobs), attention]))]
 
 
 def _uhead_tokens(generation: Generation, features: Features) -> Floats:
@@ -204,7 +190,7 @@ def _uhead_tokens(generation: Generation, features: Features) -> Floats:
     return np.hstack([near.reshape(len(near), -1), top.astype(near.dtype)])
 
 
-@of_answers("uhead", "UHead", _UHEAD, learner="uhead", parts=("near",), deviation=_ANSWER_ONLY)
+@register("uhead", "UHead", _UHEAD, learner="uhead", parts=("near",), deviation=_ANSWER_ONLY)
 def uhead(
     generation: Generation,
     model_features: Features,
@@ -216,7 +202,7 @@ def uhead(
     return [Example(_uhead_tokens(generation, model_features))]
 
 
-@of_claims("uhead", "UHead", _UHEAD, learner="uhead", parts=("near",), deviation=_ANSWER_ONLY)
+@for_claims("uhead")
 def claim_uhead(
     generation: Generation,
     model_features: Features,
@@ -233,13 +219,12 @@ def claim_uhead(
     margin = len(values) if context is None else context
     for tokens in (claim.tokens for claim in generation.claims):
         start = max(tokens[0] - margin, 0)
-        examples.append(
-            Example(values[start : tokens[-1] + 1 + margin], [t - start for t in tokens])
-        )
+        window = values[start : tokens[-1] + 1 + margin]
+        examples.append(Example(window, [t - start for t in tokens]))
     return examples
 
 
-@of_answers("stack-greedy", "Stack (greedy)", "ours", learner="stack", parts=("last",))
+@register("stack-greedy", "Stack (greedy)", "ours", learner="stack", parts=("last",))
 def stack_greedy(generation: Generation, model_features: Features) -> list[Example]:
     """Logistic regression, drawn towards equal weights, on a ridge probe and three scores.
 
@@ -251,7 +236,7 @@ def stack_greedy(generation: Generation, model_features: Features) -> list[Examp
     return [Example(last_state(model_features, None), scores=scores)]
 
 
-@of_answers("stack", "Stack", "ours", learner="stack", parts=("last",), samples=2)
+@register("stack", "Stack", "ours", learner="stack", parts=("last",), samples=2)
 def stack(generation: Generation, model_features: Features) -> list[Example]:
     """`stack-greedy`, with `aic`, `lne`, `mcse` and `lexical-similarity` as four more scores."""
     [greedy] = stack_greedy(generation, model_features)

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 import transformers
 
+from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
+from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
-from secondguess.generation.attention import Extension, Pool, extend, tree_attention
-from secondguess.jobspec import ModelSpec
 from secondguess.models.loading import load_config, load_tokenizer, missing_package
-from secondguess.semantics.pairs import check_one_output, nli_columns
+from secondguess.models.pairs import check_one_output, nli_columns
 
 _CLASSES = {
     "generator": "AutoModelForCausalLM",

@@ -9,13 +9,14 @@ from pathlib import Path
 
 from huggingface_hub import constants
 
+from secondguess.config.specs import ModelSpec, SelectionSpec
 from secondguess.data.hub import check_reachable
 from secondguess.doctor.findings import Finding, finding_of
 from secondguess.errors import UserError
-from secondguess.jobspec import ModelSpec, SelectionSpec
 from secondguess.models import hub
-from secondguess.planning.estimate import estimate
-from secondguess.planning.plan import Plan
+from secondguess.pipeline.estimate import estimate
+from secondguess.pipeline.plan import Plan
+from secondguess.pipeline.work import download_of, record_of
 
 
 def _check_model(model: ModelSpec) -> tuple[Finding, hub.Size]:
@@ -58,11 +59,15 @@ def check_downloads(
     plan: Plan, is_due: Callable[[str], bool]
 ) -> tuple[list[Finding], dict[str, int]]:
     """Check what is due. Also return the sizes that this found, by each model's record."""
-    models = [m for m in plan.downloads.values() if m.kind != "file" and is_due(plan.record_of(m))]
+    models = [
+        m
+        for record, (m, _) in plan.downloads.items()
+        if (m.is_local or m.endpoint) and is_due(record)
+    ]
     datasets = {
-        run.dataset: partial(_check_dataset, plan.selections[run.selection])
-        for run in plan.runs.values()
-        if not plan.selections[run.selection].path and is_due(plan.dataset_of(run.selection))
+        dataset: partial(_check_dataset, own.selection)
+        for (_, dataset), own in plan.study.slices.items()
+        if not own.selection.path and is_due(download_of(own.selection))
     }
     with ThreadPoolExecutor(8) as pool:
         of_datasets = pool.map(finding_of, datasets, datasets.values())
@@ -73,4 +78,4 @@ def check_downloads(
     }
     findings = [*(finding for finding, _ in of_models), *of_datasets, *_check_disks(needs)]
     sizes = (size.parameters for _, size in of_models)
-    return findings, dict(zip(map(plan.record_of, models), sizes, strict=True))
+    return findings, dict(zip(map(record_of, models), sizes, strict=True))

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from secondguess.job import ERROR_MARK
-from secondguess.planning.plan import Plan
+from secondguess.pipeline.plan import Plan
+from secondguess.runtime.job import ERROR_MARK
 
 
 def refusal_in(log: str) -> str | None:
@@ -21,11 +21,11 @@ def describe_failure(plan: Plan, logs: Iterable[str], is_due: Callable[[str], bo
     """`logs` are those of the failed jobs, and `is_due` tells the files that were not made."""
     missing: dict[str, dict[str, None]] = {}
     for run, scores in plan.scores.items():
-        files = [*run.shards, *(path for path, _ in scores.values())]
-        files += [plan.quality_of(run, label) for label in plan.labels_of(run)]
+        files = [*run.shards, *(found.path for found in scores.values())]
+        files += plan.qualities.get(run, {}).values()
         if any(map(is_due, files)):
             missing.setdefault(run.model, {})[run.dataset] = None
-    finished = [name for name in plan.models if name not in missing]
+    finished = [model.name for model in plan.study.models if model.name not in missing]
 
     reasons: dict[str, list[str]] = {}
     for log in sorted(logs):

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 from huggingface_hub import constants
 
+from secondguess.config.specs import ModelCheck
 from secondguess.doctor.architecture import check_architecture
 from secondguess.doctor.findings import Finding, finding_of
-from secondguess.jobspec import ModelCheck
 from secondguess.models import hardware, hub
-from secondguess.planning.resources import gpu_gigabytes
+from secondguess.pipeline.cost import gpu_gigabytes
 
 
 def check_models(checks: Sequence[ModelCheck]) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from secondguess.cluster.partitions import Node, call_slurm
 from secondguess.cluster.site import Site, sbatch_options
 from secondguess.doctor.findings import Finding, Level, finding_of
 from secondguess.errors import UserError, unknown
-from secondguess.planning.resources import Demand
+from secondguess.pipeline.cost import Demand
 
 Job = tuple[Demand, float]  # with its model's number of parameters
 
@@ -55,7 +55,7 @@ def _beyond_limits(site: Site, nodes: Sequence[Node], jobs: Sequence[Job]) -> It
             )
         sizes = [*site.gpu_types.values()]
         if demand.gpus and sizes and all(sizes):
-            needed, largest = demand.card_gigabytes(parameters), max(filter(None, sizes))
+            needed, largest = demand.gigabytes_per_gpu(parameters), max(filter(None, sizes))
             if needed > largest:
                 faults[name, "card"] = (
                     f"It needs {needed:.0f} GB on each card, and the largest type has "

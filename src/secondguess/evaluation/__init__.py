@@ -1,4 +1,4 @@
-"""Metrics with intervals, paired comparisons, correlations and thresholds."""
+"""This package computes metrics with intervals, paired comparisons and thresholds."""
 
 from secondguess.evaluation.metrics import auroc, prr
 

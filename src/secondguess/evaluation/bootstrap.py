@@ -1,4 +1,4 @@
-"""A paired bootstrap over questions, and tests built on its standard error."""
+"""This module has the paired bootstrap over questions, and tests built on its standard error."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,8 +8,8 @@ from statistics import NormalDist
 import numpy as np
 
 from secondguess.evaluation import metrics
-from secondguess.keys import digest
 from secondguess.records import Bools, Floats, Ints
+from secondguess.storage.keys import digest
 
 RESAMPLES = 2000
 FEWEST_RESAMPLES = 100
@@ -23,7 +23,7 @@ COVERAGES = np.arange(1, 21) / 20  # of the risk-coverage curves
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value, and the same on every resample. Estimates on one dataset share their resamples."""
+    """An estimate holds a value and its resamples, which all estimates on one dataset share."""
 
     value: float
     resampled: Floats  # NaN where a resample has one class
@@ -56,7 +56,7 @@ class Estimate:
 
     @property
     def p_value(self) -> float:
-        """Two-sided, against 0. Counted resamples cannot go low enough for Holm's correction."""
+        """Test against 0, two-sided, by the standard error: counting is too coarse for Holm."""
         if not self.testable or math.isnan(self.value):
             return math.nan
         error = float(self._defined.std(ddof=1))
@@ -69,19 +69,19 @@ class Estimate:
 
 
 def _estimate(values: Floats, testable: bool = True) -> Estimate:
-    """From the value on the data itself, followed by the resamples'."""
+    """Build an estimate from the value on the data itself, followed by the resamples' values."""
     return Estimate(float(values[0]), values[1:], testable)
 
 
 def _varied(truth: Floats | Bools) -> bool:
-    """Whether enough answers differ from the commonest kind."""
+    """Return whether enough answers differ from the commonest kind."""
     commonest = np.unique(truth, return_counts=True)[1].max()
     return bool(len(truth) - commonest >= FEWEST_TO_TEST)
 
 
 @dataclass(frozen=True)
 class Rejection:
-    """What rejecting answers in a score's order does to the quality of the rest."""
+    """This holds what rejecting answers in a score's order does to the quality of the rest."""
 
     gain: Estimate  # PRR's numerator, up to `MAX_REJECTION`
     full_gain: Estimate  # the same, up to all answers
@@ -90,7 +90,7 @@ class Rejection:
 
 
 def mean(estimates: Iterable[Estimate]) -> Estimate:
-    """Of those that have enough right and wrong answers."""
+    """Return the mean of the estimates that have enough right and wrong answers."""
     kept = [e for e in estimates if e.testable and not math.isnan(e.value)]
     if not kept:
         return Estimate(math.nan, np.full(1, np.nan), testable=False)
@@ -100,7 +100,7 @@ def mean(estimates: Iterable[Estimate]) -> Estimate:
 
 
 class Bootstrap:
-    """Resamples of one dataset's questions. They depend on neither the model nor the detectors.
+    """This resamples one dataset's questions, in the same way for every model and detector.
 
     With `members`, the items are claims: each one's question, with which it is drawn. `largest`
     is the size of the study's largest dataset: means over datasets need as many resamples of each.
@@ -148,14 +148,14 @@ class Bootstrap:
         return Rejection(gain, full_gain, area, risks)
 
     def ece(self, quality: Floats, confidence: Floats) -> Estimate:
-        """Noise only adds to ECE, so the resamples lie too high. They are centred on the value."""
+        """Estimate ECE. Noise only adds to it, so the resamples are recentred on the value."""
         gaps = metrics.binned_gaps(quality, confidence)
         values = self._each(lambda weights: np.abs(weights @ gaps).sum(1))
         values[1:] += values[0] - values[1:].mean()
         return _estimate(values.clip(min=0), _varied(quality))
 
     def pearson(self, first: Floats, second: Floats) -> Estimate:
-        """Over the questions for which both are defined."""
+        """Estimate Pearson's r over the questions for which both values are defined."""
         both = np.isfinite(first) & np.isfinite(second)
         if both.sum() < 3 or np.ptp(first[both]) == 0 or np.ptp(second[both]) == 0:
             return mean([])
@@ -168,7 +168,7 @@ class Bootstrap:
 
 
 def holm(p_values: Sequence[float]) -> Floats:
-    """Holm's step-down adjustment. A NaN stays one, and does not count as a test."""
+    """Apply Holm's step-down adjustment. A NaN stays NaN, and does not count as a test."""
     raw = np.array(p_values, dtype=np.float64)
     order = np.argsort(raw)[: np.count_nonzero(~np.isnan(raw))]
     adjusted = np.full_like(raw, np.nan)
@@ -177,7 +177,7 @@ def holm(p_values: Sequence[float]) -> Floats:
 
 
 def tied_with_best(estimates: Sequence[Estimate]) -> list[bool]:
-    """Which cannot be told from the best. The truly best one is among them 95% of the time.
+    """Return which estimates are tied with the best. They include the true best 95% of the time.
 
     One drops out when the leader beats it in a one-sided test at 0.05 / (k - 1). The truly best has
     k - 1 rivals that might do so by chance, so this allows for picking the leader from the data.

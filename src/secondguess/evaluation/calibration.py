@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from secondguess.folds import FOLDS
+from secondguess.evaluation.folds import FOLDS
 from secondguess.records import Floats, Ints
 
 BINS = 10
-# From the calibration scores and qualities, and the scores to normalise. All are finite.
+# A normaliser takes the calibration scores and qualities, and the scores to normalise, all finite.
 Normaliser = Callable[[Floats, Floats, Floats], Floats]
 
 
@@ -25,7 +25,7 @@ def quantile(known: Floats, quality: Floats, score: Floats) -> Floats:
 
 
 def binned(known: Floats, quality: Floats, score: Floats) -> Floats:
-    """The mean quality in bins of equal count. Their edges are scores, so none is empty."""
+    """Return the mean quality in bins of equal count. Their edges are scores, so none is empty."""
     tops = np.unique(np.quantile(known, np.arange(1, BINS + 1) / BINS, method="inverted_cdf"))
     bins = tops.searchsorted(known)
     means: Floats = np.bincount(bins, quality) / np.bincount(bins)
@@ -33,7 +33,7 @@ def binned(known: Floats, quality: Floats, score: Floats) -> Floats:
 
 
 def isotonic(known: Floats, quality: Floats, score: Floats) -> Floats:
-    """A line through the plateaus' centres, so that the order of the scores mostly survives."""
+    """Interpolate between an isotonic fit's plateaus, so that the scores' order mostly survives."""
     values, groups, counts = np.unique(known, return_inverse=True, return_counts=True)
     levels = isotonic_regression(
         np.bincount(groups, quality) / counts, weights=counts, increasing=False
@@ -41,11 +41,11 @@ def isotonic(known: Floats, quality: Floats, score: Floats) -> Floats:
     plateaus = np.split(np.arange(len(values)), np.flatnonzero(np.diff(levels)) + 1)
     knots: dict[float, float] = {}
     for number, plateau in enumerate(plateaus):
-        level, own = levels[plateau[0]], values[plateau]
-        ends = [own[0]] * (number == 0) + [own[-1]] * (number == len(plateaus) - 1)
-        if level in (0, 1):
-            ends = [own[0], own[-1]]
-        knots |= dict.fromkeys(ends or [np.average(own, weights=counts[plateau])], level)
+        level, members = levels[plateau[0]], values[plateau]
+        ends = [members[0]] if level in (0, 1) or number == 0 else []
+        if level in (0, 1) or number == len(plateaus) - 1:
+            ends.append(members[-1])
+        knots |= dict.fromkeys(ends or [np.average(members, weights=counts[plateau])], level)
     confidence: Floats = np.interp(score, [*knots], [*knots.values()])
     return confidence
 
@@ -59,7 +59,7 @@ NORMALISERS: dict[str, Normaliser] = {
 
 
 def held_out_confidence(name: str, quality: Floats, score: Floats, folds: Ints) -> Floats:
-    """Each fold's, learnt from the others. An undefined score counts as the highest known one."""
+    """Calibrate each fold on the others. An undefined score counts as the highest known one."""
     confidence = np.full(len(score), np.nan)
     defined = np.isfinite(score)
     for held in (folds == fold for fold in range(FOLDS)):

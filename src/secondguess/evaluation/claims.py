@@ -1,4 +1,4 @@
-"""Metrics of claims, and of trained detectors on other datasets. Resampling is by answer."""
+"""This module evaluates claims, and trained detectors on other datasets, resampling by answer."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -6,127 +6,131 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from secondguess.config.metadata import DetectorMetadata, StudyMetadata, TransferMetadata
 from secondguess.evaluation.bootstrap import Bootstrap, Estimate, mean
-from secondguess.outline import DetectorOutline, Outline, TransferOutline
 
 DOUBTED = 0.25  # the share of claims that is marked, where no labels say how many are wrong
-_MEASURED = (
+_COLUMNS = (
     "detector metric value low high base_rate n n_wrong n_answers msp gain gain_low gain_high"
 )
 
 
-def _measured(
-    rows: pd.DataFrame, detectors: Sequence[DetectorOutline], metrics: Sequence[str], seed: int
+def _metric_rows(
+    rows: pd.DataFrame, detectors: Sequence[DetectorMetadata], metrics: Sequence[str], seed: int
 ) -> Iterator[dict[str, object]]:
-    """`rows` are of one dataset, and labelled. Each detector meets `msp` on its own rows."""
+    """Measure each detector on one dataset's labelled rows, and `msp` on the same rows."""
     msp = next((d.name for d in detectors if d.method == "msp" and not d.limit), None)
 
     @cache
     def within(limit: int | None) -> tuple[pd.DataFrame, Bootstrap]:
-        own = rows[rows["position"] < (limit or np.inf)]
-        ids, members = np.unique(own["id"].to_numpy(str), return_inverse=True)
-        return own, Bootstrap(len(ids), seed, rows["dataset"].iloc[0], members)
+        subset = rows[rows["position"] < (limit or np.inf)]
+        ids, members = np.unique(subset["id"].to_numpy(str), return_inverse=True)
+        return subset, Bootstrap(len(ids), seed, rows["dataset"].iloc[0], members)
 
     @cache
     def estimate(name: str, metric: str, limit: int | None) -> Estimate:
-        own, bootstrap = within(limit)
-        score = own[f"score_{name}"].to_numpy(float)
+        subset, bootstrap = within(limit)
+        score = subset[f"score_{name}"].to_numpy(float)
         if metric == "prr":
-            quality = own["quality"].to_numpy()
+            quality = subset["quality"].to_numpy()
             best = bootstrap.rejection(quality, -quality).gain
             return bootstrap.rejection(quality, score).gain.share_of(best)
         measure = bootstrap.auroc if metric == "auroc" else bootstrap.pr_auc
-        return measure(own["wrong"].to_numpy(bool), score)
+        return measure(subset["wrong"].to_numpy(bool), score)
 
     for metric in metrics:
         for d in detectors:
             if not (rows["position"] < (d.limit or np.inf)).any():
                 continue
-            own, ours = within(d.limit)[0], estimate(d.name, metric, d.limit)
-            theirs = estimate(msp, metric, d.limit) if msp else mean([])
-            gain = ours - theirs
+            subset, result = within(d.limit)[0], estimate(d.name, metric, d.limit)
+            baseline = estimate(msp, metric, d.limit) if msp else mean([])
+            gain = result - baseline
             low, high = gain.interval if gain.testable else (np.nan, np.nan)
             yield (
-                {"detector": d.name, "metric": metric, **ours.columns()}
-                | {"base_rate": own["wrong"].mean(), "n": len(own), "n_wrong": own["wrong"].sum()}
-                | {"n_answers": own["id"].nunique(), "msp": theirs.value, "gain": gain.value}
+                {"detector": d.name, "metric": metric, **result.columns()}
+                | {
+                    "base_rate": subset["wrong"].mean(),
+                    "n": len(subset),
+                    "n_wrong": subset["wrong"].sum(),
+                }
+                | {"n_answers": subset["id"].nunique(), "msp": baseline.value, "gain": gain.value}
                 | {"gain_low": low, "gain_high": high}
             )
 
 
-def _of(frame: pd.DataFrame, model: str, dataset: str) -> pd.DataFrame:
+def _rows_of(frame: pd.DataFrame, model: str, dataset: str) -> pd.DataFrame:
     return frame[(frame["model"] == model) & (frame["dataset"] == dataset)]
 
 
-def _usable(claims: pd.DataFrame) -> pd.DataFrame:
+def _labelled(claims: pd.DataFrame) -> pd.DataFrame:
     return claims[(claims["tokens"] > 0) & claims["wrong"].notna()]
 
 
-def claim_metrics_frame(outline: Outline, claims: pd.DataFrame) -> pd.DataFrame:
+def claim_metrics_frame(metadata: StudyMetadata, claims: pd.DataFrame) -> pd.DataFrame:
     rows = (
-        {"model": place.model, "dataset": place.dataset} | row
-        for place in outline.claim_places
-        for own in [_usable(_of(claims, place.model, place.dataset))]
-        for row in _measured(own, outline.claim_detectors, ("pr_auc", "auroc"), outline.seed)
+        {"model": pair.model, "dataset": pair.dataset} | row
+        for pair in metadata.claim_pairs
+        for subset in [_labelled(_rows_of(claims, pair.model, pair.dataset))]
+        for row in _metric_rows(
+            subset, metadata.claim_detectors, ("pr_auc", "auroc"), metadata.seed
+        )
     )
-    return pd.DataFrame(rows, columns=["model", "dataset", *_MEASURED.split()])
+    return pd.DataFrame(rows, columns=["model", "dataset", *_COLUMNS.split()])
 
 
 def claim_thresholds_frame(
-    outline: Outline, claims: pd.DataFrame, metrics: pd.DataFrame
+    metadata: StudyMetadata, claims: pd.DataFrame, metrics: pd.DataFrame
 ) -> pd.DataFrame:
-    """Each marks as many claims as are wrong. A place's best detector comes first."""
+    """Return thresholds that flag as many claims as are wrong, each pair's best detector first."""
     rows = []
-    for place in outline.claim_places:
-        own = _of(claims, place.model, place.dataset)
-        share = _usable(own)["wrong"].mean() if len(_usable(own)) else DOUBTED
-        measured = _of(metrics, place.model, place.dataset).query("metric == 'pr_auc'")
-        merit = measured.set_index("detector")["value"].dropna()
-        for d in sorted(
-            outline.claim_detectors, key=lambda d: (bool(d.limit), -merit.get(d.name, 0))
-        ):
-            cut = own[f"score_{d.name}"].astype(float).quantile(1 - share)
-            rows.append((place.model, place.dataset, d.name, cut, share))
+    for pair in metadata.claim_pairs:
+        subset = _rows_of(claims, pair.model, pair.dataset)
+        share = _labelled(subset)["wrong"].mean() if len(_labelled(subset)) else DOUBTED
+        measured = _rows_of(metrics, pair.model, pair.dataset).query("metric == 'pr_auc'")
+        pr_aucs = measured.set_index("detector")["value"].dropna()
+        order = {d.name: (bool(d.limit), -pr_aucs.get(d.name, 0)) for d in metadata.claim_detectors}
+        for name in sorted(order, key=order.__getitem__):
+            cut = subset[f"score_{name}"].astype(float).quantile(1 - share)
+            rows.append((pair.model, pair.dataset, name, cut, share))
     return pd.DataFrame(rows, columns=["model", "dataset", "detector", "threshold", "share"])
 
 
 def _answers(
-    outline: Outline, files: dict[str, pd.DataFrame], model: str, dataset: str
+    metadata: StudyMetadata, files: dict[str, pd.DataFrame], model: str, dataset: str
 ) -> pd.DataFrame:
-    """In the shape of claims.parquet, under the dataset's first label."""
-    scores, labels = (_of(files[name], model, dataset) for name in ("scores", "labels"))
+    """Return the answers in the shape of claims.parquet, under the dataset's first label."""
+    scores, labels = (_rows_of(files[name], model, dataset) for name in ("scores", "labels"))
     wide = scores.pivot(index="id", columns="detector", values="score").add_prefix("score_")
-    wide = wide.assign(
-        position=scores["id"].drop_duplicates().pipe(pd.Index).get_indexer(wide.index)
-    )
-    return labels[labels["label"] == outline.labels_of(dataset)[0].name].join(wide, on="id")
+    wide["position"] = pd.Index(scores["id"].unique()).get_indexer(wide.index)
+    return labels[labels["label"] == metadata.labels_of(dataset)[0].name].join(wide, on="id")
 
 
-def _tested(
-    outline: Outline, files: dict[str, pd.DataFrame], one: TransferOutline, dataset: str
+def _transfer_scores(
+    metadata: StudyMetadata, files: dict[str, pd.DataFrame], setup: TransferMetadata, dataset: str
 ) -> pd.DataFrame:
-    """In the training set itself, the scores are the cross-fitted ones."""
-    keys = ["id", "claim"] if one.of_claims else ["id"]
-    if one.of_claims:
-        rows = _usable(_of(files["claims"], one.model, dataset))
+    """Return a dataset's labelled scores, which in the training set are the cross-fitted ones."""
+    keys = ["id", "claim"] if setup.level == "claim" else ["id"]
+    if setup.level == "claim":
+        rows = _labelled(_rows_of(files["claims"], setup.model, dataset))
     else:
-        rows = _answers(outline, files, one.model, dataset)
-    if dataset == one.train:
+        rows = _answers(metadata, files, setup.model, dataset)
+    if dataset == setup.train:
         return rows
-    moved = _of(files["transfer"], one.model, dataset)
-    moved = moved[(moved["train"] == one.train) & (moved["claim"].notna() == one.of_claims)]
-    wide = moved.pivot(index=keys, columns="detector", values="score").add_prefix("score_")
+    transferred = _rows_of(files["transfer"], setup.model, dataset)
+    same_level = transferred["claim"].notna() == (setup.level == "claim")
+    transferred = transferred[(transferred["train"] == setup.train) & same_level]
+    wide = transferred.pivot(index=keys, columns="detector", values="score").add_prefix("score_")
     return rows.drop(columns=wide.columns).merge(wide.reset_index(), on=keys)
 
 
-def transfer_metrics_frame(outline: Outline, files: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def transfer_metrics_frame(metadata: StudyMetadata, files: dict[str, pd.DataFrame]) -> pd.DataFrame:
     rows = []
-    for one in outline.transfers:
-        metrics = ["pr_auc"] if one.of_claims else ["auroc", "prr"]
-        for dataset in (one.train, *one.tests):
-            own, level = _tested(outline, files, one, dataset), one.level
-            place = {"level": level, "model": one.model, "train": one.train, "dataset": dataset}
-            found = _measured(own, outline.transferred(one), metrics, outline.seed)
-            rows += [place | row for row in found]
-    frame = pd.DataFrame(rows, columns=["level", "model", "train", "dataset", *_MEASURED.split()])
+    for setup in metadata.transfers:
+        metrics = ["pr_auc"] if setup.level == "claim" else ["auroc", "prr"]
+        for dataset in (setup.train, *setup.tests):
+            subset = _transfer_scores(metadata, files, setup, dataset)
+            key = {"level": setup.level, "model": setup.model, "train": setup.train}
+            measured = _metric_rows(subset, metadata.transferred(setup), metrics, metadata.seed)
+            rows += [key | {"dataset": dataset} | row for row in measured]
+    frame = pd.DataFrame(rows, columns=["level", "model", "train", "dataset", *_COLUMNS.split()])
     return frame.drop_duplicates(["level", "model", "train", "dataset", "detector", "metric"])

@@ -1,53 +1,47 @@
-"""Risk-coverage curves, reliability diagrams and each normaliser's calibration error."""
-
-from collections.abc import Iterator
+"""This module computes risk-coverage curves, reliability diagrams and calibration errors."""
 
 import numpy as np
 import pandas as pd
 
+from secondguess.config.metadata import StudyMetadata
 from secondguess.evaluation.bootstrap import COVERAGES
-from secondguess.evaluation.cells import Cell
 from secondguess.evaluation.metrics import confidence_bins
-from secondguess.outline import Outline
+from secondguess.evaluation.pairs import ScoredPair, by_detector
 
-_PLACE = ["model", "dataset", "detector", "label"]
-
-
-def _each(outline: Outline, found: list[Cell]) -> Iterator[tuple[Cell, str]]:
-    return ((cell.scored_by(d.name), d.name) for cell in found for d in outline.detectors)
+_KEY = ["model", "dataset", "detector", "label"]
 
 
-def risk_coverage_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
-    """Under each dataset's first label. `oracle` is the risk of the best possible order."""
+def risk_coverage_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
+    """Return the curves under each dataset's first label. `oracle` is the best order's risk."""
     rows = []
-    for cell, detector in _each(outline, found):
-        label = cell.labels[0]
-        curves = COVERAGES, cell.measures(detector, label).risks, cell.oracle(label).risks
+    for pair, detector in by_detector(metadata, pairs):
+        label = pair.labels[0]
+        curves = COVERAGES, pair.measures(detector, label).risks, pair.oracle(label).risks
         for coverage, risk, best in zip(*curves, strict=True):
-            place = (cell.model, cell.dataset, detector, label)
-            rows.append((*place, coverage, risk.value, *risk.interval, best.value))
-    return pd.DataFrame(rows, columns=[*_PLACE, "coverage", "risk", "low", "high", "oracle"])
+            key = (pair.model, pair.dataset, detector, label)
+            rows.append((*key, coverage, risk.value, *risk.interval, best.value))
+    return pd.DataFrame(rows, columns=[*_KEY, "coverage", "risk", "low", "high", "oracle"])
 
 
-def calibration_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
+def calibration_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
     rows = [
-        (cell.model, cell.dataset, detector, label, normaliser, ece.value, *ece.interval)
-        for cell, detector in _each(outline, found)
-        for label in cell.labels
-        for normaliser, ece in cell.measures(detector, label).eces.items()
+        (pair.model, pair.dataset, detector, label, normaliser, ece.value, *ece.interval)
+        for pair, detector in by_detector(metadata, pairs)
+        for label in pair.labels
+        for normaliser, ece in pair.measures(detector, label).eces.items()
     ]
-    return pd.DataFrame(rows, columns=[*_PLACE, "normaliser", "ece", "low", "high"])
+    return pd.DataFrame(rows, columns=[*_KEY, "normaliser", "ece", "low", "high"])
 
 
-def reliability_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
-    """ECE's bins that hold an answer, under each dataset's first label."""
+def reliability_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
+    """Return ECE's bins that hold an answer, under each dataset's first label."""
     rows = []
-    for cell, detector in _each(outline, found):
-        label = cell.labels[0]
-        place, quality = (cell.model, cell.dataset, detector, label), cell.quality[label].to_numpy()
-        for normaliser, confidence in cell.measures(detector, label).confidences.items():
+    for pair, detector in by_detector(metadata, pairs):
+        label = pair.labels[0]
+        key, quality = (pair.model, pair.dataset, detector, label), pair.quality[label].to_numpy()
+        for normaliser, confidence in pair.measures(detector, label).confidences.items():
             bins = confidence_bins(confidence)
-            for own in (bins == number for number in np.unique(bins)):
-                means = confidence[own].mean(), quality[own].mean()
-                rows.append((*place, normaliser, *means, own.sum()))
-    return pd.DataFrame(rows, columns=[*_PLACE, "normaliser", "confidence", "quality", "n"])
+            for in_bin in (bins == number for number in np.unique(bins)):
+                means = confidence[in_bin].mean(), quality[in_bin].mean()
+                rows.append((*key, normaliser, *means, in_bin.sum()))
+    return pd.DataFrame(rows, columns=[*_KEY, "normaliser", "confidence", "quality", "n"])

@@ -1,4 +1,4 @@
-"""Metrics on arrays. Tied scores count as a group, and a NaN score ranks as most uncertain."""
+"""These metrics take arrays. Tied scores count as a group, and NaN ranks as most uncertain."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ ECE_BINS = 20
 
 
 def tie_groups(score: Floats) -> Ints:
-    """Each score's rank among the distinct scores, from 0."""
+    """Return each score's rank among the distinct scores, from 0."""
     return np.unique(score, return_inverse=True, equal_nan=True)[1]
 
 
@@ -23,7 +23,7 @@ def _checked(truth: ArrayLike, score: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def weighted_aurocs(wrong: Bools, score: Floats, weights: Floats) -> Floats:
-    """One AUROC for each row of `weights` (rows, n), which says how often each item counts."""
+    """Return an AUROC for each row of `weights` (rows, n), which counts how often items occur."""
     order = np.flatnonzero(~wrong)[np.argsort(score[~wrong])]  # the right answers, NaN last
     right_below = np.zeros((len(weights), len(order) + 1))
     np.cumsum(weights[:, order], axis=1, out=right_below[:, 1:])
@@ -37,7 +37,7 @@ def weighted_aurocs(wrong: Bools, score: Floats, weights: Floats) -> Floats:
 
 
 def auroc(wrong: ArrayLike, score: ArrayLike) -> float:
-    """P(a wrong answer scores above a right one) + P(tie) / 2. NaN if there is only one class.
+    """Return P(a wrong answer scores above a right one) + P(tie) / 2, or NaN for one class.
 
     >>> auroc([False, False, True, True], [0.1, 0.4, 0.3, 0.9])
     0.75
@@ -49,7 +49,7 @@ def auroc(wrong: ArrayLike, score: ArrayLike) -> float:
 
 
 def prr(quality: ArrayLike, score: ArrayLike, max_rejection: float = 0.5) -> float:
-    """Prediction-rejection ratio: 1 for the best order of rejection, and 0 for a random one.
+    """Return the prediction-rejection ratio: 1 for the best order, and 0 for a random one.
 
     It is NaN if the quality is constant or no answer may be rejected.
 
@@ -75,13 +75,13 @@ def _by_score(score: Floats, *weighted: Floats) -> list[Floats]:
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
     ordered = [values[:, order] for values in weighted]
-    return (
-        ordered if len(starts) == len(order) else [np.add.reduceat(o, starts, 1) for o in ordered]
-    )
+    if len(starts) == len(order):
+        return ordered
+    return [np.add.reduceat(values, starts, 1) for values in ordered]
 
 
 def kept_quality(quality: Floats, score: Floats, weights: Floats) -> Floats:
-    """(rows, n): the mean quality of the k least uncertain items. A row of `weights` sums to n."""
+    """Return the k least uncertain items' mean quality, (rows, n). A row of weights sums to n."""
     counts, sums = _by_score(score, weights, weights * quality)
     ordered = np.repeat(sums / counts.clip(min=1), counts.astype(np.intp).ravel())
     kept: Floats = ordered.reshape(weights.shape).cumsum(1) / np.arange(1, len(score) + 1)
@@ -89,37 +89,37 @@ def kept_quality(quality: Floats, score: Floats, weights: Floats) -> Floats:
 
 
 def rejection_gains(kept: Floats, max_rejection: float) -> Floats:
-    """How far the kept quality lies above the mean, on average over the allowed rejections."""
+    """Return how far the kept quality lies above the mean, averaged over allowed rejections."""
     rejected = int(max_rejection * kept.shape[1] + 1e-9)  # 0.29 * 100 is just under 29
     gains: Floats = kept[:, -max(rejected, 1) :].mean(1) - kept[:, -1]
     return gains
 
 
 def share(gains: Floats, best: Floats) -> Floats:
-    """NaN where even the best order gains nothing."""
+    """Return the gains as a share of the best, or NaN where even the best order gains nothing."""
     return gains / np.where(best > 1e-12, best, np.nan)
 
 
 def weighted_pr_aucs(wrong: Bools, score: Floats, weights: Floats) -> Floats:
-    """Average precision for the wrong answers. NaN if there is only one class."""
+    """Return the average precision for the wrong answers, or NaN if there is only one class."""
     flagged, hits = (sums[:, ::-1] for sums in _by_score(score, weights, weights * wrong))
     precisions = hits.cumsum(1) / flagged.cumsum(1).clip(min=1)
     return share((precisions * hits).sum(1), hits.sum(1) * (hits.sum(1) < flagged.sum(1)))
 
 
 def confidence_bins(confidence: Floats) -> Ints:
-    """Of equal width and closed on the right. The first includes 0."""
+    """Assign bins of equal width that are closed on the right. The first includes 0."""
     return (np.arange(1, ECE_BINS) / ECE_BINS).searchsorted(confidence.round(12))
 
 
 def binned_gaps(quality: Floats, confidence: Floats) -> Floats:
-    """(n, bins): each item's share of ECE, which is the sum of the columns' absolute sums."""
+    """Return each item's share of ECE, (n, bins). ECE is the sum of the columns' absolute sums."""
     gaps = np.zeros((len(quality), ECE_BINS))
     gaps[np.arange(len(gaps)), confidence_bins(confidence)] = (quality - confidence) / len(gaps)
     return gaps
 
 
 def kappa(first: Bools, second: Bools) -> float:
-    """Cohen's. NaN if both always say the same one thing."""
+    """Return Cohen's kappa, or NaN if both always give one and the same label."""
     chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
     return float(((first == second).mean() - chance) / (1 - chance)) if chance < 1 else np.nan

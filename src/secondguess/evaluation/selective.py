@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Iterable
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.special import bdtr, betaincinv
 
-from secondguess.evaluation.cells import Cell
-from secondguess.folds import folds_of
-from secondguess.outline import Outline
+from secondguess.config.metadata import StudyMetadata
+from secondguess.evaluation.folds import folds_of
+from secondguess.evaluation.pairs import ScoredPair, by_detector
 from secondguess.records import Bools, Floats
 
 CANDIDATES = 10
 
 
 def guaranteed_threshold(wrong: Bools, score: Floats, error: float, confidence: float) -> float:
-    """The highest candidate below which the error rate is at most `error`, or NaN if none is.
+    """Return the highest candidate below which the error rate is at most `error`, or else NaN.
 
     The candidates are the scores' deciles. Given one, the answers strictly below it are a random
     sample of all that lie below it, so a binomial test of their errors is exact, also with ties.
@@ -32,41 +34,34 @@ def guaranteed_threshold(wrong: Bools, score: Floats, error: float, confidence: 
 
 
 def held_out(ids: Iterable[str]) -> Bools:
-    """The half of the questions that does not choose the threshold."""
+    """Return a mask of the half of the questions that does not choose the threshold."""
     test: Bools = folds_of(ids, 2) == 1
     return test
 
 
 def _share(count: int, total: int) -> tuple[float, float, float]:
-    """With Clopper and Pearson's 95% interval."""
+    """Return a proportion with Clopper and Pearson's 95% interval."""
     if not total:
         return math.nan, math.nan, math.nan
     low = betaincinv(count, total - count + 1, 0.025) if count else 0
     return count / total, low, betaincinv(count + 1, total - count, 0.975) if count < total else 1
 
 
-def selective_frame(outline: Outline, found: list[Cell]) -> pd.DataFrame:
-    """Half of the questions choose the threshold, and the other half show what it does."""
-    rows = []
-    for whole in found:
-        halves = held_out(whole.scores.index)
-        for detector in outline.detectors:
-            cell = whole.scored_by(detector.name)
-            score = cell.score(detector.name)
-            test = halves if cell is whole else held_out(cell.scores.index)
-            for label in cell.labels:
-                wrong = cell.wrong[label].to_numpy(bool)
-                for target in outline.errors:
-                    cut = guaranteed_threshold(
-                        wrong[~test], score[~test], target, outline.confidence
-                    )
-                    kept = wrong[test & (score < cut)]
-                    # In full, since rounding could move a tied score to the other side.
-                    shown = "" if math.isnan(cut) else repr(cut)
-                    place = (cell.model, cell.dataset, detector.name, label)
-                    outcome = (len(kept) / max(test.sum(), 1), *_share(kept.sum(), len(kept)))
-                    sizes = ((~test).sum(), test.sum(), _share(wrong[test].sum(), test.sum())[0])
-                    rows.append((*place, target, outline.confidence, shown, *outcome, *sizes))
+def selective_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
+    """Choose each threshold on half of the questions, and measure it on the other half."""
+    rows, test_half = [], cache(held_out)  # since hashing every id is slow
+    for pair, detector in by_detector(metadata, pairs):
+        score, test = pair.score(detector), test_half(tuple(pair.scores.index))
+        for label, target in product(pair.labels, metadata.errors):
+            wrong = pair.wrong[label].to_numpy(bool)
+            cut = guaranteed_threshold(wrong[~test], score[~test], target, metadata.confidence)
+            kept = wrong[test & (score < cut)]
+            # It is written in full, since rounding could move a tied score to the other side.
+            shown = "" if math.isnan(cut) else repr(cut)
+            key = (pair.model, pair.dataset, detector, label)
+            outcome = (len(kept) / max(test.sum(), 1), *_share(kept.sum(), len(kept)))
+            sizes = ((~test).sum(), test.sum(), _share(wrong[test].sum(), test.sum())[0])
+            rows.append((*key, target, metadata.confidence, shown, *outcome, *sizes))
     columns = (
         "model dataset detector label target confidence threshold coverage error low high "
         "n_calibration n_test share_wrong"

@@ -1,13 +1,13 @@
-"""Every file that follows from the bootstrap of the main results, which is so done only once."""
+"""One job makes every file that follows from the main bootstrap, so that it runs only once."""
 
 import pandas as pd
 
+from secondguess.config.metadata import StudyMetadata
 from secondguess.evaluation import biases, comparisons, curves
-from secondguess.evaluation.cells import Cell
-from secondguess.outline import Outline
+from secondguess.evaluation.pairs import ScoredPair
 
 
-def evaluate(outline: Outline, found: list[Cell]) -> dict[str, pd.DataFrame]:
+def evaluate(metadata: StudyMetadata, pairs: list[ScoredPair]) -> dict[str, pd.DataFrame]:
     makers = {
         "metrics": comparisons.metrics_frame,
         "comparisons": comparisons.comparisons_frame,
@@ -18,4 +18,4 @@ def evaluate(outline: Outline, found: list[Cell]) -> dict[str, pd.DataFrame]:
         "risk_coverage": curves.risk_coverage_frame,
         "label_agreement": biases.label_agreement_frame,
     }
-    return {name: make(outline, found) for name, make in makers.items()}
+    return {name: make(metadata, pairs) for name, make in makers.items()}

@@ -1,55 +1,54 @@
-"""AUROC along Figure 2's axes and over Table 4's thresholds."""
+"""This module measures AUROC along each swept setting, and over the labels' thresholds."""
 
 import pandas as pd
 
+from secondguess.config.metadata import StudyMetadata
 from secondguess.evaluation.bootstrap import Estimate
-from secondguess.evaluation.cells import Cell
-from secondguess.outline import Outline
+from secondguess.evaluation.pairs import ScoredPair
 
 Curves = dict[str, dict[float, dict[str, Estimate]]]  # by axis, value and detector
+_POINT = ["axis", "setting", "detector"]
 _COLUMNS = "model dataset axis setting detector label metric value low high n n_wrong"
 
 
-def _swept_cell(outline: Outline, found: list[Cell]) -> Cell:
-    return next(cell for cell in found if (cell.model, cell.dataset) == outline.swept[:2])
+def _swept_pair(metadata: StudyMetadata, pairs: list[ScoredPair]) -> ScoredPair:
+    return next(pair for pair in pairs if (pair.model, pair.dataset) == metadata.swept[:2])
 
 
-def curves(outline: Outline, found: list[Cell], sweeps: pd.DataFrame) -> Curves:
+def curves(metadata: StudyMetadata, pairs: list[ScoredPair], sweeps: pd.DataFrame) -> Curves:
     result: Curves = {}
     if sweeps.empty:
         return result
-    cell = _swept_cell(outline, found)
-    for (axis, setting, detector), rows in sweeps.groupby(
-        ["axis", "setting", "detector"], sort=False
-    ):
-        aligned = rows.set_index("id").loc[cell.scores.index]
-        estimate = cell.bootstrap.auroc(aligned["wrong"].to_numpy(), aligned["score"].to_numpy())
-        result.setdefault(str(axis), {}).setdefault(float(str(setting)), {})[str(detector)] = (
-            estimate
-        )
+    pair = _swept_pair(metadata, pairs)
+    for (axis, setting, detector), rows in sweeps.groupby(_POINT, sort=False):
+        aligned = rows.set_index("id").loc[pair.scores.index]
+        estimate = pair.bootstrap.auroc(aligned["wrong"].to_numpy(), aligned["score"].to_numpy())
+        curve = result.setdefault(str(axis), {})
+        curve.setdefault(float(str(setting)), {})[str(detector)] = estimate
     return result
 
 
-def sweep_metrics_frame(outline: Outline, found: list[Cell], sweeps: pd.DataFrame) -> pd.DataFrame:
-    if not found:
+def sweep_metrics_frame(
+    metadata: StudyMetadata, pairs: list[ScoredPair], sweeps: pd.DataFrame
+) -> pd.DataFrame:
+    if not pairs:
         return pd.DataFrame(columns=_COLUMNS.split())
-    cell = _swept_cell(outline, found)
+    pair = _swept_pair(metadata, pairs)
     points = []
-    wrong_counts = sweeps.groupby(["axis", "setting", "detector"])["wrong"].sum().to_dict()
-    for axis, curve in curves(outline, found, sweeps).items():
+    wrong_counts = sweeps.groupby(_POINT)["wrong"].sum().to_dict()
+    for axis, curve in curves(metadata, pairs, sweeps).items():
         for setting, estimates in curve.items():
             for detector, estimate in estimates.items():
                 count = wrong_counts[axis, setting, detector]
-                points.append((axis, setting, detector, outline.swept[2], estimate, count))
-    for label, cuts in outline.thresholds.items():
+                points.append((axis, setting, detector, metadata.swept[2], estimate, count))
+    for label, cuts in metadata.thresholds.items():
         for cut in cuts:
-            wrong = cell.quality[label] < cut
-            for d in outline.ranked:
-                points.append(
-                    ("threshold", cut, d.name, label, cell.auroc(d.name, wrong), wrong.sum())
-                )
+            wrong = pair.quality[label] < cut
+            for d in metadata.ranked:
+                estimate = pair.auroc(d.name, wrong)
+                points.append(("threshold", cut, d.name, label, estimate, wrong.sum()))
     rows = [
-        (cell.model, cell.dataset, *place, "auroc", e.value, *e.interval, len(cell.scores), count)
-        for *place, e, count in points
+        (pair.model, pair.dataset, *key, "auroc", e.value, *e.interval, len(pair.scores), count)
+        for *key, e, count in points
     ]
     return pd.DataFrame(rows, columns=_COLUMNS.split())

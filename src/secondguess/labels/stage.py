@@ -1,33 +1,32 @@
-"""Judge stored answers."""
+"""Label stored answers."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import pyarrow as pa
 
-from secondguess import store
-from secondguess.records import Generation, Question
-from secondguess.store import File
+from secondguess.config.specs import LabellingSpec, LabelSpec
+from secondguess.labels.registry import LABELLERS
+from secondguess.models.toolkit import Toolkit
+from secondguess.records import Question
+from secondguess.storage import store
 
-# From answers, and their questions with the references, to qualities.
 Judge = Callable[[Sequence[str], Sequence[Question]], Iterable[float | None]]
 
 
-def one_by_one(measure: Callable[[str, Sequence[str]], float]) -> Judge:
-    return lambda answers, questions: map(measure, answers, (q.references for q in questions))
+def load_judge(spec: LabelSpec, revision: str) -> Judge:
+    judge = LABELLERS[spec.method].judge
+    return partial(judge, **Toolkit(spec.model, revision).tools_for(judge)) if spec.model else judge
 
 
-def as_given(answers: Sequence[str], questions: Sequence[Question]) -> list[float | None]:
-    return [question.quality for question in questions]
-
-
-def judge_shards(judge: Judge, questions: Sequence[File], shards: Sequence[File]) -> pa.Table:
-    """Columns: id, quality. An answer that has no quality has no row."""
+def label_answers(spec: LabellingSpec) -> pa.Table:
+    """Return the columns `id` and `quality`. An answer that has no quality has no row."""
+    judge = load_judge(spec.label, spec.record and store.read_json(spec.record)["revision"])
     ids: list[str] = []
     qualities: list[float | None] = []
-    for question_shard, shard in zip(questions, shards, strict=True):
-        asked = {q.id: q for q in store.read_records(Question, [question_shard])}
-        answers = {g.id: g.greedy.text for g in store.read_records(Generation, [shard])}
-        ids += answers
-        if answers:
-            qualities += judge(list(answers.values()), [asked[id_] for id_ in answers])
+    for question_shard, shard in zip(spec.questions, spec.answers, strict=True):
+        if questions := [*store.read_records(Question, [question_shard])]:
+            answers = [row[0]["text"] for row in store.read_column([shard], "answers")]
+            ids += [question.id for question in questions]
+            qualities += judge(answers, questions)
     return pa.table({"id": ids, "quality": qualities}).drop_null()

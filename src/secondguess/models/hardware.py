@@ -1,4 +1,4 @@
-"""Where a model runs, in which dtype, and what happens when memory runs out."""
+"""Choose a model's device and dtype, and fit its batches into memory."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from typing import TypeVar
 import torch
 
 from secondguess.errors import UserError, first_line
-from secondguess.gpus import HELD_GPUS, query_cards
+from secondguess.runtime.gpus import HELD_GPUS, query_gpus
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def pick_device(device: str = "auto") -> torch.device:
-    """`auto` is a GPU if there is one. A job that holds a GPU never falls back to the processor."""
+    """Return the device. `auto` prefers a GPU, and a job that holds one must use it."""
     held = int(os.environ.get(HELD_GPUS, 0))
     if device == "cpu" or (device == "auto" and not held and not torch.cuda.is_available()):
         return torch.device("cpu")
@@ -36,7 +36,7 @@ def _cuda_fault(count: int) -> str | None:
     if torch.cuda.device_count() < count:
         return f"sees only {torch.cuda.device_count()} of the job's {count} GPUs"
     try:
-        for index in range(count):  # a card that is too old is listed, and fails only in a kernel
+        for index in range(count):  # a GPU that is too old is listed, and fails only in a kernel
             torch.ones(1, device=torch.device("cuda", index)).add(1).item()
     except RuntimeError as error:
         return f"cannot compute on the GPU ({first_line(error)})"
@@ -44,10 +44,10 @@ def _cuda_fault(count: int) -> str | None:
 
 
 def describe_driver() -> str:
-    cards = query_cards("name", "driver_version")
-    if not cards:
+    gpus = query_gpus("name", "driver_version")
+    if not gpus:
         return "`nvidia-smi` finds no NVIDIA driver here."
-    name, driver = cards[0]
+    name, driver = gpus[0]
     return f"The card is {name}, with driver {driver}."
 
 
@@ -70,7 +70,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def pick_dtype(dtype: str, device: torch.device) -> torch.dtype:
-    """`auto` is bfloat16 where the hardware multiplies it natively; emulating it is slow."""
+    """Return the dtype. `auto` is bfloat16 only where it is native, since emulation is slow."""
     if dtype != "auto":
         chosen: torch.dtype = getattr(torch, dtype)
         return chosen
@@ -107,3 +107,15 @@ def in_batches(
         size = len(batch) // 2
         torch.cuda.empty_cache()
         log.warning("Out of GPU memory: going on with batches of %d.", size)
+
+
+def in_token_batches(
+    lengths: Sequence[int], tokens: int, run: Callable[[Sequence[int]], Sequence[Result]]
+) -> Iterator[tuple[int, Result]]:
+    """Yield each input's index and result, longest first, in padded batches of up to `tokens`."""
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    start = 0
+    while start < len(order):
+        batch = order[start : start + max(1, tokens // lengths[order[start]])]
+        yield from zip(batch, in_batches(batch, len(batch), run), strict=True)
+        start += len(batch)

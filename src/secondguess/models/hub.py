@@ -22,15 +22,15 @@ from huggingface_hub.errors import (
     RevisionNotFoundError,
 )
 
+from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
-from secondguess.jobspec import ModelSpec
 
 _WEIGHTS = (".safetensors", ".bin")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
 
 
 def needed_files(files: list[str], code: bool = False) -> list[str]:
-    """One copy of the weights, with the configs and the tokenizer.
+    """List one copy of the weights, with the configs and the tokenizer.
 
     Folders count only if they are a sentence encoder's modules, such as `1_Pooling`. The others
     hold exports and original checkpoints.
@@ -45,8 +45,8 @@ def needed_files(files: list[str], code: bool = False) -> list[str]:
 
 
 def download(spec: ModelSpec) -> dict[str, Any]:
-    """The record that later jobs find the model by."""
-    if spec.kind != "local":
+    """Download a model, and return the record that later jobs find it by."""
+    if not spec.is_local:
         return {"revision": spec.revision or "", "parameters": 0}
     folder = Path(spec.source) if spec.fingerprint else _fetch(spec)
     parameters = _count_parameters(folder, spec.source)
@@ -128,19 +128,19 @@ def _cached_or_refusal(spec: ModelSpec, error: Exception) -> Path:
 
 
 def _cached(name: str, revision: str | None) -> Path | None:
-    """The cache's snapshot, even if it holds only `needed_files`."""
+    """Return the cache's snapshot, even if it holds only `needed_files`."""
     config = try_to_load_from_cache(name, "config.json", revision=revision)
     return Path(config).parent if isinstance(config, str) else None
 
 
 def cached_revision(name: str) -> str:
-    """The commit that the cache holds as a Hub model's latest, if any."""
+    """Return the commit that the cache holds as a Hub model's latest, if any."""
     folder = _cached(name, None)
     return folder.name if folder else ""
 
 
 def locate(spec: ModelSpec, revision: str) -> str:
-    """The folder of a downloaded model, without touching the network."""
+    """Return the folder of a downloaded model, without touching the network."""
     folder = spec.source if spec.fingerprint else _cached(spec.source, revision)
     if folder is None:
         raise UserError(

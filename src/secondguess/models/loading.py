@@ -1,10 +1,7 @@
 """Load downloaded models onto the hardware."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -13,12 +10,12 @@ import transformers
 from safetensors import SafetensorError
 from tokenizers.processors import TemplateProcessing
 
+from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
-from secondguess.jobspec import ModelSpec
 from secondguess.models import hardware
 from secondguess.models.hub import locate
 from secondguess.models.packing import pack_linear_layers
-from secondguess.records import Floats, Origin
+from secondguess.records import Floats
 
 # On a GPU, transformers would fetch kernels from the Hub, which fails in an offline job.
 _OWN_KERNELS = {"use_kernels": False}
@@ -26,7 +23,7 @@ _OWN_KERNELS = {"use_kernels": False}
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """And then as before, since this may be a user's own program."""
+    """Silence transformers, and then restore its settings, since they may be a user's own."""
     logs = transformers.logging
     verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
     logs.set_verbosity_error()
@@ -88,7 +85,7 @@ def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
 
 
 def _separate_pairs_once(tokenizer: Any) -> None:
-    """The first DeBERTa was trained with one [SEP] between two texts. transformers writes two."""
+    """Write one [SEP] between texts, as DeBERTa v1 was trained with. transformers writes two."""
     start, end = tokenizer.cls_token, tokenizer.sep_token
     tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
         single=f"{start}:0 $A:0 {end}:0",
@@ -115,13 +112,13 @@ def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
             f"trained {type(model).__name__}. Name another model in that place of the study."
         )
     if any(weight.device.type != device.type for weight in model.parameters()):
-        raise _too_large(spec)  # what the cards do not hold, transformers leaves on the processor
+        raise _too_large(spec)  # what the GPUs do not hold, transformers leaves on the processor
     pack_linear_layers(model)
     return model.eval()
 
 
 class Embedder:
-    """A sentence encoder in float32 that embeds each distinct text once."""
+    """An embedder runs a sentence encoder in float32, once for each distinct text."""
 
     def __init__(self, spec: ModelSpec, revision: str) -> None:
         from sentence_transformers import SentenceTransformer  # slow to import
@@ -137,23 +134,3 @@ class Embedder:
         self.texts_embedded += len(rows)
         vectors = self.model.encode(list(rows), batch_size=128, show_progress_bar=False)
         return np.asarray(vectors)[[rows[text] for text in texts]]
-
-
-@dataclass
-class Stopwatch:
-    """Started once a model is loaded, it gives the `Origin` of what the model then computes."""
-
-    model: Any
-    revision: str
-    started: float = field(default_factory=time.perf_counter)
-
-    def origin(self, records: int, inputs: int) -> Origin:
-        weight = next(self.model.parameters())
-        return Origin(
-            revision=self.revision,
-            dtype=str(weight.dtype).removeprefix("torch."),
-            hardware=hardware.describe(weight.device),
-            packages=", ".join(f"{name} {version(name)}" for name in ("torch", "transformers")),
-            seconds=(time.perf_counter() - self.started) / records,
-            inputs=inputs / records,
-        )

@@ -1,5 +1,6 @@
-"""Faster linear layers on x86 processors."""
+"""Speed up linear layers on x86 processors, through two private operators of torch."""
 
+import logging
 import platform
 
 import torch
@@ -7,21 +8,34 @@ from torch import Tensor, nn
 
 from secondguess.models import hardware
 
-# A job's memory has room for a second copy of this many bytes of weights (planning/resources.py).
+log = logging.getLogger(__name__)
+
+# A job's memory has room for a second copy of this many bytes of weights (pipeline/resources.py).
 _WIDEN_BELOW = 8e9
 
 
 class _PackedLinear(nn.Module):
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         super().__init__()
-        self.packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach().to(dtype), 256)
-        self.bias = None if linear.bias is None else linear.bias.detach().to(dtype)
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 256)
+        self.bias = None if bias is None else bias.detach().to(dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
             inputs.to(self.packed.dtype), self.packed, self.bias, "none", [], ""
         )
         return outputs.to(inputs.dtype)
+
+
+def _packing_works(dtype: torch.dtype) -> bool:
+    """Tell whether the private operators exist and still compute a linear layer."""
+    # These small integers and their products are exact even in bfloat16.
+    weight = torch.arange(12, dtype=dtype).view(4, 3)
+    inputs, bias = weight[None, :2], weight[:, 0].contiguous()
+    try:
+        return torch.equal(_PackedLinear(weight, bias, dtype)(inputs), inputs @ weight.T + bias)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 def pack_linear_layers(model: nn.Module) -> None:
@@ -31,18 +45,19 @@ def pack_linear_layers(model: nn.Module) -> None:
     The model can no longer be trained, moved or saved.
     """
     weight = next(model.parameters())
-    if weight.device.type != "cpu" or platform.machine() != "x86_64":
-        return
-    if not torch.backends.mkldnn.is_available() or weight.dtype == torch.float16:
-        return
     dtype = weight.dtype
+    if weight.device.type != "cpu" or platform.machine() != "x86_64" or dtype == torch.float16:
+        return
     if dtype == torch.bfloat16 and not hardware.has_bfloat16(weight.device):
         if sum(parameter.nbytes for parameter in model.parameters()) > _WIDEN_BELOW:
             return
         # The missing instructions sum in float32 and round once. Doing just that is several times
         # faster than torch's emulation of them.
         dtype = torch.float32
+    if not _packing_works(dtype):
+        log.info("This torch cannot pack weights for oneDNN, so the plain linear layers run.")
+        return
     for parent in list(model.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
-                setattr(parent, name, _PackedLinear(child, dtype))
+                setattr(parent, name, _PackedLinear(child.weight, child.bias, dtype))

@@ -1,1 +1,1 @@
-"""Tables, figures and the report, made from a study's result files alone."""
+"""This package makes tables, figures and the report from a study's result files alone."""

@@ -1,29 +1,37 @@
-"""The risk-coverage curves and the reliability diagrams."""
+"""These figures are the risk-coverage curves and the reliability diagrams."""
 
 import textwrap
+from typing import TYPE_CHECKING
 
-from matplotlib.figure import Figure
-
+from secondguess.report.registry import (
+    figure,
+)
 from secondguess.report.results import NORMALISERS, Results, dataset_title, label_title, percent
 from secondguess.report.style import BLUE, GREY, SERIES, legend_above, panels
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-def risk(results: Results) -> Figure:
-    outline = results.outline
-    figure, all_axes = panels(len(outline.places), 3, 2.1, sharex=True)
-    shown = [*dict.fromkeys(d for model in outline.models for d in results.highlighted(model))]
-    for axes, (model, dataset) in zip(all_axes, outline.places, strict=True):
+
+@figure(
+    "Risk against coverage for each model's best detector and MSP, with 95% intervals.", position=40
+)
+def risk(results: Results) -> "Figure":
+    metadata = results.metadata
+    figure, all_axes = panels(len(metadata.places), 3, 2.1, sharex=True)
+    shown = [*dict.fromkeys(d for model in metadata.models for d in results.highlighted(model))]
+    for axes, (model, dataset) in zip(all_axes, metadata.places, strict=True):
         for detector in results.highlighted(model):
             rows = results.rows("risk_coverage", model=model, dataset=dataset, detector=detector)
             x, low, high, y = (100 * rows[c] for c in ("coverage", "low", "high", "risk"))
-            look = SERIES[shown.index(detector) % len(SERIES)]
-            axes.plot(x, y, label=outline.title(detector), markevery=3, **look)
-            axes.fill_between(x, low, high, color=look["color"], alpha=0.12, lw=0)
+            line_style = SERIES[shown.index(detector) % len(SERIES)]
+            axes.plot(x, y, label=metadata.title(detector), markevery=3, **line_style)
+            axes.fill_between(x, low, high, color=line_style["color"], alpha=0.12, lw=0)
         axes.plot(x, 100 * rows["oracle"], color=GREY, lw=0.9, label="Best possible")
         axes.axhline(y.iloc[-1], color=GREY, lw=0.9, ls=":", label="Guessing")
         label = label_title(rows["label"].iloc[0])
         axes.set_title(
-            f"{textwrap.fill(outline.short(model), 28)}\n{dataset_title(dataset)}, {label}"
+            f"{textwrap.fill(metadata.short(model), 28)}\n{dataset_title(dataset)}, {label}"
         )
         axes.tick_params(labelbottom=True)
     figure.supxlabel("Coverage: answers kept (%)", fontsize=8)
@@ -32,13 +40,24 @@ def risk(results: Results) -> Figure:
     return figure
 
 
-def reliability(results: Results) -> Figure:
-    model, dataset, _ = results.outline.swept
-    place = {"model": model, "dataset": dataset, "detector": results.highlighted(model)[0]}
+def _reliability_caption(results: Results) -> str:
+    model, dataset, _ = results.metadata.swept
+    label = label_title(results.metadata.labels_of(dataset)[0].name)
+    return (
+        "Reliability of the best detector's confidence under each normaliser, fitted on other "
+        f"questions. {results.pair_title(model, dataset)}, {label} labels. A dot's area is its "
+        "share of the answers."
+    )
+
+
+@figure(_reliability_caption, position=50)
+def reliability(results: Results) -> "Figure":
+    model, dataset, _ = results.metadata.swept
+    wanted = {"model": model, "dataset": dataset, "detector": results.highlighted(model)[0]}
     figure, all_axes = panels(len(NORMALISERS), 4, 1.9, sharex=True, sharey=True)
     for axes, (name, title) in zip(all_axes, NORMALISERS.items(), strict=True):
-        rows = results.rows("reliability", normaliser=name, **place)
-        ece = results.row("calibration", normaliser=name, **place)["ece"]  # the first label's
+        rows = results.rows("reliability", normaliser=name, **wanted)
+        ece = results.row("calibration", normaliser=name, **wanted)["ece"]  # the first label's
         axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
         areas = 300 * rows["n"] / rows["n"].sum()
         axes.scatter(

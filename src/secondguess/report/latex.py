@@ -1,4 +1,4 @@
-"""LaTeX that compiles with pdflatex, booktabs and graphicx alone. Every value is escaped."""
+"""This module writes escaped LaTeX that compiles with pdflatex, booktabs and graphicx alone."""
 
 import re
 import unicodedata
@@ -6,7 +6,12 @@ from dataclasses import replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from secondguess.report.contents import build_tables, figure_caption
+from secondguess.report.registry import (
+    FIGURES,
+    TABLES,
+    figure_names,
+    table_names,
+)
 from secondguess.report.results import Results
 from secondguess.report.table import Section, Table
 
@@ -29,7 +34,7 @@ _TYPESET_LETTERS = set("ßæÆøØœŒłŁàáâãäåçèéêëìíîïñòóô
 
 
 def escape(value: object) -> str:
-    """A character that pdflatex's default fonts lack would stop it, so its code point stands in."""
+    """Escape a value. A character that pdflatex's default fonts lack becomes its code point."""
 
     def one(character: str) -> str:
         if character in _ESCAPES:
@@ -59,7 +64,7 @@ _TEMPLATES = Environment(
 
 
 def _pages(table: Table) -> list[Table]:
-    """A float cannot break across pages, so a long table becomes several."""
+    """Split a long table into several, since a float cannot break across pages."""
     pages: list[list[Section]] = [[]]
     for section in table.sections:
         for start in range(0, len(section.rows), _ROWS_PER_PAGE - 1):
@@ -71,11 +76,12 @@ def _pages(table: Table) -> list[Table]:
 
 
 def table_file(results: Results, name: str) -> str:
-    pages = [page for table in build_tables(results, name) for page in _pages(table)]
+    pages = [page for table in TABLES[name].build(results) for page in _pages(table)]
     return _TEMPLATES.get_template("table.tex.jinja").render(name=name, tables=pages)
 
 
 def paper(results: Results) -> str:
-    outline = results.outline
-    captions = {name: figure_caption(results, name) for name in outline.figures}
-    return _TEMPLATES.get_template("paper.tex.jinja").render(outline=outline, captions=captions)
+    metadata = results.metadata
+    captions = {name: FIGURES[name].caption(results) for name in figure_names(metadata)}
+    template = _TEMPLATES.get_template("paper.tex.jinja")
+    return template.render(metadata=metadata, tables=table_names(metadata), captions=captions)

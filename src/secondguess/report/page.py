@@ -1,4 +1,4 @@
-"""report.html: one page with no outside resource and no script."""
+"""This module writes report.html, a single page with no outside resource and no script."""
 
 import base64
 from collections import Counter
@@ -6,11 +6,16 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from secondguess import store
-from secondguess.report import findings
-from secondguess.report.contents import build_tables, figure_caption
+from secondguess.report import advice
 from secondguess.report.highlights import highlights
+from secondguess.report.registry import (
+    FIGURES,
+    TABLES,
+    figure_names,
+    table_names,
+)
 from secondguess.report.results import NO_REFERENCES, Results
+from secondguess.storage import store
 
 _TEMPLATES = Environment(
     loader=PackageLoader("secondguess.report"),
@@ -22,35 +27,28 @@ _TEMPLATES.filters["tally"] = lambda texts: Counter(texts).most_common()
 
 
 def report(results: Results) -> str:
-    outline = results.outline
+    metadata = results.metadata
     pictures = {Path(path).stem: Path(path).read_bytes() for path in results.files["pictures"]}
-    folded = {
-        "table3": "AUROC by dataset and label",
-        "prr": "PRR by dataset and label",
-        "other_metrics": "Every metric, by task",
-        "lengths": "Each detector's correlation with the answer's length",
-        "published": "The AIC paper's published numbers",
-        "tutorial_published": "The tutorial's published numbers",
-        "transfer_published": "The tutorial's published numbers for trained detectors",
-    }
+    folded = {name: t.folded for name, t in TABLES.items() if name != metadata.main_table}
     provenance = store.read_json(results.files["provenance"])
-    del folded[outline.main_table]
     return _TEMPLATES.get_template("report.html.jinja").render(
-        outline=outline,
+        metadata=metadata,
         folded=folded,
         datasets=provenance["data"],
-        highlighted=[highlights(results, place) for place in outline.claim_places],
-        advice=[findings.advice(results, model) for model in outline.models],
+        highlighted=[highlights(results, pair) for pair in metadata.claim_pairs],
+        advice=[advice.recommend(results, model) for model in metadata.models],
         no_references=NO_REFERENCES,
-        doubted={results.place(*p): findings.most_doubted(results, *p) for p in outline.unlabelled},
-        tables={name: build_tables(results, name) for name in outline.tables},
+        uncertain={
+            results.pair_title(*p): advice.most_uncertain(results, *p) for p in metadata.unlabelled
+        },
+        tables={name: TABLES[name].build(results) for name in table_names(metadata)},
         figures=[
-            (figure_caption(results, name), base64.b64encode(pictures[name]).decode())
-            for name in outline.figures
+            (FIGURES[name].caption(results), base64.b64encode(pictures[name]).decode())
+            for name in figure_names(metadata)
         ],
-        warnings=findings.warnings(results),
+        warnings=advice.warnings(results),
         mistakes={
-            outline.short(m): findings.confident_mistakes(results, m) for m in outline.models
+            metadata.short(m): advice.confident_mistakes(results, m) for m in metadata.models
         },
         provenance=provenance,
     )

@@ -1,13 +1,13 @@
-"""A study's result files, each read when it is first needed."""
+"""This module reads a study's result files on demand, and formats their names and numbers."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
-from secondguess import store
-from secondguess.labellers import LABELLERS
-from secondguess.outline import PAPER_ENCODER, LabelOutline, Outline
+from secondguess.config.metadata import PAPER_ENCODER, LabelMetadata, StudyMetadata
+from secondguess.labels.registry import LABELLERS
+from secondguess.storage import store
 
 _DATASETS = {
     "nq": "NQ",
@@ -44,13 +44,13 @@ CHANCE = {"auroc": 0.5, "prr": 0.0}
 
 
 class Results:
-    def __init__(self, outline: Outline, files: Mapping[str, Any]) -> None:
-        self.outline = outline
+    def __init__(self, metadata: StudyMetadata, files: Mapping[str, Any]) -> None:
+        self.metadata = metadata
         self.files = files
         self._frames: dict[object, pd.DataFrame] = {}
 
     def rows(self, name: str, **wanted: object) -> pd.DataFrame:
-        """The rows of a file whose columns have the wanted values."""
+        """Return the rows of a file whose columns have the wanted values."""
         key = (name, *wanted.items())
         if key not in self._frames:
             if wanted:  # tables ask for the same first columns again and again
@@ -65,19 +65,23 @@ class Results:
         return self.rows(name, **wanted).iloc[0]
 
     def costs(self, **wanted: object) -> pd.DataFrame:
-        """A file without `model_passes` is from before any detector needed one."""
+        """Return the costs by detector. Older files lack `model_passes`, which then counts as 0."""
         rows = self.rows("costs", **wanted).set_index("detector")
-        return rows.reindex(
-            columns=["helper_inputs", "model_passes", "decoded_tokens"], fill_value=0
-        )
+        columns = ["helper_inputs", "model_passes", "decoded_tokens"]
+        return rows.reindex(columns=columns, fill_value=0)
 
     def highlighted(self, model: str) -> list[str]:
-        """The model's best detector, and `msp`."""
-        names = [self.row("ranking", model=model)["detector"], self.outline.named("msp")]
+        """Return the model's best detector, and `msp`."""
+        names = [self.row("ranking", model=model)["detector"], self.metadata.named("msp")]
         return [*dict.fromkeys(filter(None, names))]
 
-    def place(self, model: str, dataset: str) -> str:
-        return f"{self.outline.short(model)} on {dataset_title(dataset)}"
+    def pair_title(self, model: str, dataset: str) -> str:
+        return f"{self.metadata.short(model)} on {dataset_title(dataset)}"
+
+    def swept_title(self) -> str:
+        """Name the model, dataset and label of the sweeps, for a caption."""
+        model, dataset, label = self.metadata.swept
+        return f"{self.pair_title(model, dataset)}. {label_rule(self.metadata.label(label))}."
 
 
 def dataset_title(name: str) -> str:
@@ -88,18 +92,23 @@ def label_title(name: str) -> str:
     return LABELLERS[name].title if name in LABELLERS else name
 
 
-def label_rule(label: LabelOutline, *, threshold: bool = True) -> str:
-    """What the label measures. It names its model, unless that is the paper's encoder."""
+def label_rule(label: LabelMetadata, *, threshold: bool = True) -> str:
+    """Say what the label measures, and with which model unless that is the paper's encoder."""
     measure = LABELLERS[label.method].measure
     if label.encoder not in (None, PAPER_ENCODER):
         measure += f" under {str(label.encoder).rstrip('/').rpartition('/')[2]}"
-        measure += " (not the paper's encoder)" * (label.method == "semantic")
+        if label.method == "semantic":
+            measure += " (not the paper's encoder)"
     rule = f"right if the {measure} is at least {label.threshold:g}" if threshold else measure
     return f"{label_title(label.name)} labels: {rule}"
 
 
+def number(value: float, spec: str) -> str:
+    return "n/a" if pd.isna(value) else format(value, spec)
+
+
 def percent(value: float, sign: str = "") -> str:
-    return "n/a" if pd.isna(value) else f"{100 * value:{sign}.1f}"
+    return number(100 * value, f"{sign}.1f")
 
 
 def interval(row: pd.Series) -> str:

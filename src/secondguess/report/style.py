@@ -1,14 +1,13 @@
-"""One plot style. Okabe and Ito's colours suit colour-blind readers, and markers suit print."""
+"""All plots share this style: Okabe and Ito's colour-blind palette, and markers for print."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from secondguess.storage import store
 
-from secondguess import store
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 SERIES: list[dict[str, Any]] = [
@@ -39,13 +38,15 @@ _STYLE: Any = {
 }
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(_STYLE):
-        yield
+def styled() -> AbstractContextManager[None]:
+    from matplotlib import rc_context
+
+    return rc_context(_STYLE)
 
 
-def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figure, list[Axes]]:
+def panels(count: int, columns: int, height: float, **shared: Any) -> tuple["Figure", list["Axes"]]:
+    from matplotlib.figure import Figure
+
     columns = min(count, columns)
     rows = -(-count // columns)
     width = WIDTH if count > 1 else 0.7 * WIDTH
@@ -56,8 +57,8 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
     return figure, axes[:count]
 
 
-def legend_above(figure: Figure, *all_axes: Axes) -> None:
-    """With one entry for each name."""
+def legend_above(figure: "Figure", *all_axes: "Axes") -> None:
+    """Put a legend above the figure, with one entry for each name."""
     entries = {
         name: handle
         for axes in all_axes
@@ -66,11 +67,11 @@ def legend_above(figure: Figure, *all_axes: Axes) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=5)
 
 
-def explain_empty(axes: Axes, reason: str) -> None:
+def explain_empty(axes: "Axes", reason: str) -> None:
     axes.text(0.5, 0.5, reason, transform=axes.transAxes, ha="center", color=GREY)
 
 
-def save(figure: Figure, pdf: str, png: str) -> None:
+def save(figure: "Figure", pdf: str, png: str) -> None:
     with store.replacing(pdf) as partial:
         figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
     with store.replacing(png) as partial:

@@ -1,22 +1,25 @@
-"""A table as plain text and marks. LaTeX, HTML and the terminal each render and escape it."""
+"""A table is plain text and marks, which LaTeX, HTML and the terminal each render and escape."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
 import pandas as pd
 
-from secondguess.outline import Outline
-from secondguess.report.results import interval, percent
+from secondguess.config.metadata import StudyMetadata
+from secondguess.report.results import Results, interval, percent
 
 RANKS = "Best in bold, second underlined."
+Rank = Literal["best", "second"]
+_RANKS: dict[int, Rank] = {0: "best", 1: "second"}
 
 
 @dataclass(frozen=True)
 class Cell:
     text: str
-    rank: Literal["best", "second"] | None = None
+    rank: Rank | None = None
     marks: str = ""  # raised
     note: str = ""  # in smaller type
 
@@ -37,22 +40,31 @@ class Table:
     prose: list[float] = field(default_factory=list)  # for wrapped text: each column's share
 
 
-def ranked_cell(outline: Outline, column: pd.DataFrame, detector: str, marks: str = "") -> Cell:
-    """One detector's value among a column's, with a dagger if it is tied with the best."""
+def ranked_cell(
+    metadata: StudyMetadata, column: pd.DataFrame, detector: str, marks: str = ""
+) -> Cell:
+    """Return a detector's cell in a column, with a dagger if it is tied with the best."""
     row = column[column["detector"] == detector].iloc[0]
     if pd.isna(row["value"]):
         return Cell(f"{row['n_wrong']} wrong of {row['n']}" if "n" in row else "n/a")
-    rivals = column[column["detector"].isin([d.name for d in outline.ranked])].dropna(
-        subset="value"
-    )
-    # By the digits shown, so that cells that read the same look the same.
+    ranked = [d.name for d in metadata.ranked]
+    rivals = column[column["detector"].isin(ranked) & column["value"].notna()]
+    # Ranks follow the digits shown, so that cells that read the same look the same.
     shown = sorted({percent(value) for value in rivals["value"]}, key=float, reverse=True)
     text = percent(row["value"])
-    place = shown.index(text) if detector in set(rivals["detector"]) else None
-    rank: Literal["best", "second"] | None = (
-        "best" if place == 0 else "second" if place == 1 else None
-    )
-    return Cell(text, rank, "†" * bool(row.get("tied_with_best")) + marks, interval(row))
+    rank = _RANKS.get(shown.index(text)) if detector in set(rivals["detector"]) else None
+    return Cell(text, rank, f"†{marks}" if row.get("tied_with_best") else marks, interval(row))
+
+
+def sections_by_model(
+    results: Results, file: str, cells: Callable[[pd.Series], list[Cell]], **wanted: object
+) -> list[Section]:
+    """Return a section for each model, with a row of cells for each of its rows in a file."""
+    rows = {model: results.rows(file, model=model, **wanted) for model in results.metadata.models}
+    return [
+        Section(results.metadata.short(model), [cells(row) for _, row in frame.iterrows()])
+        for model, frame in rows.items()
+    ]
 
 
 def as_text(table: Table) -> str:
@@ -65,9 +77,7 @@ def as_text(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*header, *chain(*body), strict=True)]
 
     def line(row: list[str]) -> str:
-        return "  ".join(
-            text.ljust(width) for text, width in zip(row, widths, strict=True)
-        ).rstrip()
+        return "  ".join(map(str.ljust, row, widths)).rstrip()
 
     lines = [table.title, *map(line, header)]
     for section, rows in zip(table.sections, body, strict=True):

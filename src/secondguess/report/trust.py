@@ -1,7 +1,12 @@
-"""The tables on how far to trust a result: labels, length, calibration and abstaining."""
+"""These tables show how far to trust a result: its labels, length, calibration and abstention."""
+
+from collections.abc import Callable
 
 import pandas as pd
 
+from secondguess.report.registry import (
+    table,
+)
 from secondguess.report.results import (
     METRICS,
     NORMALISERS,
@@ -9,90 +14,80 @@ from secondguess.report.results import (
     dataset_title,
     interval,
     label_title,
+    number,
     percent,
 )
-from secondguess.report.table import Cell, Section, Table
+from secondguess.report.table import Cell, Section, Table, sections_by_model
 
 
-def _plain(value: float) -> str:
-    return "n/a" if pd.isna(value) else f"{value:.2f}"
-
-
+@table(when=lambda m: any(len(m.labels_of(dataset)) > 1 for dataset in m.datasets), position=80)
 def labellers(results: Results) -> list[Table]:
-    outline, sections = results.outline, []
+    metadata = results.metadata
 
-    def leader(name: str) -> Cell:
-        return Cell("n/a" if pd.isna(name) else outline.title(name))
-
-    for model in outline.models:
-        rows = [
-            [
-                Cell(dataset_title(row["dataset"])),
-                *(Cell(label_title(row["label"])), Cell(label_title(row["other"]))),
-                *(Cell(_plain(row["kappa"])), Cell(_plain(row["tau"]))),
-                *(leader(row["leader"]), leader(row["other_leader"])),
-            ]
-            for _, row in results.rows("label_agreement", model=model).iterrows()
+    def cells(row: pd.Series) -> list[Cell]:
+        leaders = row[["leader", "other_leader"]]
+        return [
+            Cell(dataset_title(row["dataset"])),
+            *(Cell(label_title(name)) for name in row[["label", "other"]]),
+            *(Cell(number(value, ".2f")) for value in row[["kappa", "tau"]]),
+            *(Cell("n/a" if pd.isna(name) else metadata.title(name)) for name in leaders),
         ]
-        sections.append(Section(outline.short(model), rows))
+
+    sections = sections_by_model(results, "label_agreement", cells)
     caption = (
         "Kappa is Cohen's, between two labels' right and wrong. Tau is Kendall's, between the "
-        f"detectors' orders by {METRICS[outline.metric]} under each: 1 is the same order."
+        f"detectors' orders by {METRICS[metadata.metric]} under each: 1 is the same order."
     )
     columns = ["Dataset", "Label A", "Label B", "Kappa", "Tau", "Best under A", "Best under B"]
     return [Table("How far the labeller changes the ranking", caption, columns, sections)]
 
 
+@table(position=90, folded="Each detector's correlation with the answer's length")
 def lengths(results: Results) -> list[Table]:
-    outline, sections = results.outline, []
+    metadata, sections = results.metadata, []
 
     def cell(model: str, dataset: str, detector: str) -> Cell:
-        if (model, dataset) not in outline.places:
+        if (model, dataset) not in metadata.places:
             return Cell("")
         row = results.row("lengths", model=model, dataset=dataset, detector=detector)
-        bounds = f"[{_plain(row['low'])}, {_plain(row['high'])}]" * pd.notna(row["low"])
-        return Cell(_plain(row["spearman"]), note=bounds)
+        bounds = "" if pd.isna(row["low"]) else f"[{row['low']:.2f}, {row['high']:.2f}]"
+        return Cell(number(row["spearman"], ".2f"), note=bounds)
 
-    for model in outline.models:
+    for model in metadata.models:
         rows = [
-            [Cell(d.title), *(cell(model, dataset, d.name) for dataset in outline.datasets)]
-            for d in outline.detectors
+            [Cell(d.title), *(cell(model, dataset, d.name) for dataset in metadata.datasets)]
+            for d in metadata.detectors
         ]
-        sections.append(Section(outline.short(model), rows))
+        sections.append(Section(metadata.short(model), rows))
     caption = (
         "Spearman's correlation of each score with the answer's tokens, with 95% intervals. A "
         "detector that tracks length gains from any label that punishes long answers."
     )
-    columns = ["Detector", *map(dataset_title, outline.datasets)]
+    columns = ["Detector", *map(dataset_title, metadata.datasets)]
     return [Table("Correlation with length", caption, columns, sections)]
 
 
-def _shown(results: Results, name: str, model: str) -> list[tuple[Cell, pd.DataFrame]]:
-    """A file's rows for the model's best detector and `msp`, under each dataset's first label."""
-    outline = results.outline
-    return [
-        (
-            Cell(f"{dataset_title(dataset)}, {label_title(label)}: {outline.title(detector)}"),
-            results.rows(name, model=model, dataset=dataset, label=label, detector=detector),
-        )
-        for dataset, label in (
-            (d, outline.labels_of(d)[0].name) for m, d in outline.places if m == model
-        )
-        for detector in results.highlighted(model)
-    ]
+def _sections(
+    results: Results, file: str, make_rows: Callable[[pd.DataFrame], list[list[Cell]]]
+) -> list[Section]:
+    """Return rows for each model's best detector and `msp`, under each dataset's first label."""
+    metadata = results.metadata
+    rows: dict[str, list[list[Cell]]] = {model: [] for model in metadata.models}
+    for model, dataset in metadata.places:
+        label = metadata.labels_of(dataset)[0].name
+        for name in results.highlighted(model):
+            head = Cell(f"{dataset_title(dataset)}, {label_title(label)}: {metadata.title(name)}")
+            frame = results.rows(file, model=model, dataset=dataset, label=label, detector=name)
+            rows[model] += [[head, *cells] for cells in make_rows(frame)]
+    return [Section(metadata.short(model), body) for model, body in rows.items()]
 
 
+@table(position=100)
 def calibration(results: Results) -> list[Table]:
-    sections = [
-        Section(
-            results.outline.short(model),
-            [
-                [head, *(Cell(percent(r["ece"]), note=interval(r)) for _, r in rows.iterrows())]
-                for head, rows in _shown(results, "calibration", model)
-            ],
-        )
-        for model in results.outline.models
-    ]
+    def one_row(frame: pd.DataFrame) -> list[list[Cell]]:
+        return [[Cell(percent(row["ece"]), note=interval(row)) for _, row in frame.iterrows()]]
+
+    sections = _sections(results, "calibration", one_row)
     caption = (
         "ECE in percent, with 95% intervals: how far the confidence lies from the answers' mean "
         "quality, in 20 bins. Each normaliser was fitted on other questions. With few questions, "
@@ -102,37 +97,23 @@ def calibration(results: Results) -> list[Table]:
     return [Table("Calibration", caption, columns, sections)]
 
 
+@table(position=110)
 def selective(results: Results) -> list[Table]:
-    def outcome(row: pd.Series) -> list[Cell]:
+    def cells(row: pd.Series) -> list[Cell]:
+        shares = [Cell(percent(row["share_wrong"])), Cell(percent(row["target"]))]
         if pd.isna(row["threshold"]):
-            return [Cell("none meets it"), Cell(""), Cell("")]
-        return [
-            Cell("keep all" if row["threshold"] == float("inf") else f"{row['threshold']:.3g}"),
-            Cell(percent(row["coverage"])),
-            Cell(percent(row["error"]), note=interval(row)),
-        ]
+            return [*shares, Cell("none meets it"), Cell(""), Cell("")]
+        threshold = "keep all" if row["threshold"] == float("inf") else f"{row['threshold']:.3g}"
+        error = Cell(percent(row["error"]), note=interval(row))
+        return [*shares, Cell(threshold), Cell(percent(row["coverage"])), error]
 
-    sections = [
-        Section(
-            results.outline.short(model),
-            [
-                [
-                    head,
-                    Cell(percent(row["share_wrong"])),
-                    Cell(percent(row["target"])),
-                    *outcome(row),
-                ]
-                for head, rows in _shown(results, "selective", model)
-                for _, row in rows.iterrows()
-            ],
-        )
-        for model in results.outline.models
-    ]
+    sections = _sections(results, "selective", lambda rows: [cells(r) for _, r in rows.iterrows()])
     caption = (
         "Answers are kept below the threshold. Half of the questions chose it so that, with "
-        f"{100 * results.outline.confidence:g}% confidence, the kept answers' error rate is within "
-        "the target. The other columns are from the other half, in percent. The guarantee is for "
-        "a detector chosen beforehand and for questions like these. More questions allow more."
+        f"{100 * results.metadata.confidence:g}% confidence, the kept answers' error rate is "
+        "within the target. The other columns are from the other half, in percent. The guarantee "
+        "is for a detector chosen beforehand and for questions like these. More questions allow "
+        "more."
     )
     columns = ["Dataset, label and detector", "Wrong", "Target", "Threshold", "Coverage", "Error"]
     return [Table("Abstaining with a guarantee", caption, columns, sections)]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from secondguess import store
 from secondguess.claims.reading import labelled_claims
-from secondguess.jobspec import Stored
-from secondguess.shards import read_generations
+from secondguess.config.specs import Stored
+from secondguess.storage import store
+from secondguess.storage.shards import read_generations
 from secondguess.study.collect import Part
 
 _TEXTS = ["question", "answer", "text", "spans"]
@@ -55,7 +55,7 @@ def _claims(part: Part) -> pd.DataFrame:
 
 
 def claims(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row for each claim: without any text, and with it. An unmatched one has no tokens."""
+    """Return a row for each claim, without and with its text. An unmatched one has no tokens."""
     frame = pd.concat(map(_claims, parts), ignore_index=True)
     return frame.drop(columns=_TEXTS), frame
 
@@ -71,7 +71,7 @@ def transfer(parts: Sequence[Part], claims: pd.DataFrame | None) -> pd.DataFrame
     for part in parts:
         columns = ["dataset", "id", "detector", "score"]
         frame = store.read_frame(part["path"]).reindex(columns=columns).assign(**part)
-        if part["of_claims"] and claims is not None and len(frame):
+        if part["level"] == "claim" and claims is not None and len(frame):
             matched = claims[(claims["model"] == part["model"]) & (claims["tokens"] > 0)]
             numbers = matched.assign(rank=_matched_rank(matched, "dataset"))
             frame["rank"] = _matched_rank(frame, "dataset", "detector")

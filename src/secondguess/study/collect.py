@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess import store
-from secondguess.keys import digest
-from secondguess.records import SIGNALS, Question
-from secondguess.shards import read_generations, read_origins
+from secondguess.records import Question
+from secondguess.signals.registry import SIGNALS
+from secondguess.storage import store
+from secondguess.storage.keys import digest
+from secondguess.storage.shards import read_generations, read_origins
 
 Part = Mapping[str, Any]  # the names of a piece of a file, and the paths that it is read from
 
@@ -21,13 +22,13 @@ def _stack(frames: Iterable[pd.DataFrame], columns: str) -> pd.DataFrame:
     return pd.concat(found, ignore_index=True)[columns.split()]
 
 
-def answers(parts: Sequence[Part], samples: int) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The answers, and what can be said of them without any text."""
+def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the answers, and what can be said of them without any text."""
     texts, facts = [], []
     for part in parts:
         questions = store.read_records(Question, part["questions"])
         for question, found in zip(
-            questions, read_generations(part["shards"], samples), strict=True
+            questions, read_generations(part["shards"], part["samples"]), strict=True
         ):
             place = {"model": part["model"], "dataset": part["dataset"], "id": found.id}
             drawn = [found.answers[index] for index in found.samples]
@@ -78,14 +79,14 @@ def sweeps(parts: Sequence[Part]) -> pd.DataFrame:
 
 
 def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
-    """What a detector takes per question, in counts that do not depend on the machine."""
+    """Count what a detector takes per question, in units that do not depend on the machine."""
     tokens = facts.groupby(["model", "dataset"])[["greedy_tokens", "tree_tokens"]].mean()
     rows = []
     for part in parts:
         decoded = tokens["tree_tokens" if part["sampled"] else "greedy_tokens"]
         read = {"helper_inputs": 0.0, "model_passes": 0.0}
         for signal, shards in part["signals"].items():
-            kind = "model_passes" if SIGNALS[signal][1] == "generator" else "helper_inputs"
+            kind = "model_passes" if SIGNALS[signal].role == "generator" else "helper_inputs"
             read[kind] += np.mean([origin.inputs for origin in read_origins(shards)])
         rows.append(
             {name: part[name] for name in ("model", "dataset", "detector")}
@@ -95,13 +96,13 @@ def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def models(parts: Sequence[Part]) -> pd.DataFrame:
-    """0 parameters where they are unknown: a model that only read the answers does not count."""
+    """A model has 0 parameters if they are unknown, or if it only read the answers."""
     frame = pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)
     return frame.assign(parameters=frame["parameters"] * [part["wrote"] for part in parts])
 
 
 def spreadsheet(answers: pd.DataFrame, scores: pd.DataFrame, labels: pd.DataFrame) -> str:
-    """A row for each answer. Excel needs the byte-order mark to read UTF-8."""
+    """Write a row for each answer. Excel needs the byte-order mark to read UTF-8."""
     place = ["model", "dataset", "id"]
     sheet = answers.drop(columns="samples").assign(references=answers["references"].map(" | ".join))
     for frame, kind, value in ((labels, "label", "wrong"), (scores, "detector", "score")):

@@ -8,16 +8,25 @@ from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
 
-from secondguess import __version__, store
+from secondguess import __version__
+from secondguess.config.specs import SignalBatch
 from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
-from secondguess.jobspec import ModelSpec
-from secondguess.planning.plan import Plan
-from secondguess.planning.work import Run, benchmark_of
+from secondguess.pipeline.plan import Plan
+from secondguess.pipeline.work import Run, benchmark_of, download_of, record_of
 from secondguess.records import Origin
-from secondguess.shards import read_origins
+from secondguess.storage import store
+from secondguess.storage.shards import read_origins
 
 _PACKAGES = ("numpy", "pandas", "pyarrow", "matplotlib", "rouge-score", "sacrebleu", "datasets")
+_STAGES = {
+    **dict.fromkeys(["sample_answers", "request_answers"], "generation"),
+    "inspect_answers": "inspection",
+    **dict.fromkeys(["compare_answers", "embed_answers", "tag_answers"], "semantics"),
+    **dict.fromkeys(["consult_model", "consult_endpoint"], "consulting"),
+    **dict.fromkeys(["score_detector", "score_sweep", "train_detectors"], "detectors"),
+    **dict.fromkeys(["label_rouge", "label_lexical", "label_semantic", "judge_answers"], "labels"),
+}
 
 
 def without_paths(value: Any) -> Any:
@@ -47,36 +56,33 @@ def _commit(checkout: str) -> str | None:
 
 
 def _data(plan: Plan, run: Run) -> dict[str, Any]:
-    spec = plan.selections[run.selection]
-    count = len(store.read_column(run.questions, "id"))
+    spec = plan.study.slices[run.model, run.dataset].selection
+    revision: str | None
     if spec.path:
         kind = {None: "the file", "demo": "the bundled"}.get(spec.builtin, "the local copy")
-        revision = run.selection.partition("_")[2]  # the digest of the chosen questions
-        return {
-            "source": f"{kind} {Path(spec.path).name}",
-            "revision": revision,
-            "questions": count,
-        }
-    path = Path(plan.dataset_of(run.selection)).with_suffix(".json")
-    record = store.read_json(path) if path.exists() else {}
-    title = spec.hub.repository if spec.hub else (BENCHMARKS | SETS)[str(spec.builtin)].title
-    source = f"the Hub: {record.get('title', title)}"
-    return {"source": source, "revision": record.get("revision"), "questions": count}
+        source, revision = f"{kind} {Path(spec.path).name}", spec.content
+    else:
+        path = Path(download_of(spec)).with_suffix(".json")
+        record = store.read_json(path) if path.exists() else {}
+        title = spec.hub.repository if spec.hub else (BENCHMARKS | SETS)[str(spec.builtin)].title
+        source, revision = f"the Hub: {record.get('title', title)}", record.get("revision")
+    count, settings = len(store.read_column(run.questions, "id")), plan.study.settings[run.dataset]
+    return {"source": source, "revision": revision, "questions": count, **settings.as_config()}
 
 
-def _settings(plan: Plan, run: Run) -> dict[str, Any]:
-    """As they applied, after the task's defaults and the dataset's own keys."""
-    spec = plan.generations[run.generation]
-    wording = {key: getattr(spec.wording, key) for key in ("instruction", "template")}
-    return {
-        "task": spec.wording.task,
-        "prompt": {"examples": spec.prompt.examples, **wording},
-        "sampling": spec.sampling.model_dump(exclude={"samples"}),
-    }
+def outputs_by_stage(plan: Plan) -> dict[str, list[str]]:
+    """Return the work files whose times each stage adds up."""
+    stages: dict[str, list[str]] = {stage: [] for stage in _STAGES.values()}
+    for output, job in plan.jobs.items():
+        if job.rule in _STAGES:
+            # A batch of signals times each of its shards. Any other job has one benchmark.
+            by_shard = isinstance(job.spec, SignalBatch)
+            stages[_STAGES[job.rule]] += job.writes if by_shard else [output]
+    return stages
 
 
 def _seconds(outputs: Sequence[str]) -> float:
-    """The wall time of the jobs that made these files. A benchmark is named after its output."""
+    """Add up the wall time of the jobs that made these files."""
     total = 0.0
     for output in set(outputs):
         benchmark = Path(benchmark_of(output))
@@ -90,20 +96,13 @@ def provenance(
     plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str, snakemake_version: str
 ) -> dict[str, Any]:
     """`stages` maps each stage's name to the files that it made."""
-    used: list[tuple[ModelSpec, list[Origin]]] = [
-        (plan.generations[run.generation].model, read_origins(run.shards))
-        for run in plan.runs.values()
-    ]
-    for shard in [*stages["inspection"], *stages["semantics"]]:
-        used.append((plan.signals[Path(shard).parts[-3]].helper, read_origins([shard])))
-    for shard in stages.get("consulting", []):
-        asked = plan.claims.consultations[Path(shard).parts[-3]].generation.model
-        used.append((asked, read_origins([shard])))
+    used = [(spec.model, run.shards) for run, spec in plan.runs.items()]
+    used += [(shard.spec.helper, [path]) for path, shard in plan.signals.items()]
+    used += [(plan.jobs[path].spec.generation.model, [path]) for path in stages["consulting"]]
     origins: dict[str, list[Origin]] = {}
-    for spec, found in used:
-        if spec.kind != "file":
-            origins.setdefault(spec.source, []).extend(found)
-
+    for spec, shards in used:
+        if spec.source != spec.backend:  # Answers from a file have no model to describe.
+            origins.setdefault(spec.source, []).extend(read_origins(shards))
     # From the rows themselves: a shard may be older than the download's record.
     models = {
         source: {
@@ -114,16 +113,16 @@ def provenance(
         }
         for source, found in origins.items()
     }
-    for encoder in (labeller.model for labeller in plan.labellers.values()):
-        record = Path(plan.record_of(encoder))
+    for encoder in filter(None, (plan.jobs[path].spec.label.model for path in stages["labels"])):
+        record = Path(record_of(encoder))
         revisions = [store.read_json(record)["revision"]] if record.exists() else []
         models.setdefault(encoder.source, {"revisions": revisions, "dtypes": [encoder.dtype]})
 
     result: dict[str, Any] = without_paths(
         {
-            "config": plan.study.model_dump(),
+            "config": plan.study.as_config(),
             "models": models,
-            "data": {run.dataset: _data(plan, run) | _settings(plan, run) for run in plan.scores},
+            "data": {run.dataset: _data(plan, run) for run in plan.scores},
             "packages": {"secondguess": __version__, "python": platform.python_version()}
             | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},

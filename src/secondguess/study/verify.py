@@ -16,9 +16,9 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from secondguess import store
 from secondguess.config import parse_study
 from secondguess.detectors.registry import TRAINED
+from secondguess.storage import store
 
 QUESTIONS = 40
 FEWEST_IDENTICAL = 0.85
@@ -28,7 +28,7 @@ _PLACE = ["model", "dataset", "id"]
 
 
 def slice_of(study: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
-    """The study's first model and dataset, with no sweep, and no detector that needs labels."""
+    """Keep the first model and dataset, with no sweep, and no detector that needs labels."""
     model, dataset = (
         {"name": entry} if isinstance(entry, str) else dict(entry)
         for entry in (study["models"][0], study["datasets"][0])
@@ -42,7 +42,7 @@ def slice_of(study: dict[str, Any], batch_size: int | None) -> dict[str, Any]:
 
 
 def compare(committed: Path, fresh: Path) -> pd.DataFrame:
-    """A row for each check, with its value, its limit and whether it passed."""
+    """Return a row for each check, with its value, its limit and whether it passed."""
     answers, scores = (
         store.read_frame(fresh / name).merge(store.read_frame(committed / name), "left", on=on)
         for name, on in zip(_FILES, (_PLACE, [*_PLACE, "detector"]), strict=True)

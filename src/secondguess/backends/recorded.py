@@ -1,0 +1,20 @@
+"""Answers that a dataset's file holds already."""
+
+from collections.abc import Sequence
+
+from secondguess.backends.registry import BACKENDS, Backend, Generated, Progress
+from secondguess.backends.texts import from_file
+from secondguess.config import Model
+from secondguess.records import Question
+
+
+class Recorded(Backend):
+    @staticmethod
+    def has_samples(model: Model) -> bool:
+        return bool(model.samples)
+
+    def generate(self, questions: Sequence[Question], progress: Progress) -> Generated:
+        return enumerate(from_file(question, self.spec.sampling.samples) for question in questions)
+
+
+BACKENDS.add("file", Recorded)

@@ -1,0 +1,135 @@
+"""Make generations of texts that no local model wrote: an endpoint's or a file's."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from secondguess.records import (
+    TOP_TOKENS,
+    Answer,
+    Capability,
+    Floats,
+    Generation,
+    Gram,
+    Ints,
+    Question,
+    Steps,
+)
+
+_REASONING = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    logprob: float = math.nan
+    rivals: Sequence[tuple[str, float]] = ()  # the top alternatives, without the token itself
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A reply is a final answer. Its tokens' texts make it up, apart from space at its ends."""
+
+    tokens: Sequence[Token]
+    truncated: bool = False
+    access: int = Capability.TEXT
+
+    @property
+    def text(self) -> str:
+        return "".join(token.text for token in self.tokens).strip()
+
+
+def final_answer(text: str) -> str:
+    """Return the text without a leading reasoning block."""
+    found = _REASONING.match(text)
+    return text[found.end() if found else 0 :].strip()
+
+
+def ends_text_with_newline(token: str) -> bool:
+    """Tell whether a token holds text before a new line, as Llama 3's `%\\n` does."""
+    text, newline, _ = token.partition("\n")
+    return bool(newline and text.strip())
+
+
+def words_of(text: str) -> list[Token]:
+    return [*map(Token, re.findall(r"\s*\S+", text))]
+
+
+def given_texts(question: Question, samples: int) -> list[str]:
+    """Return the existing answer, if there is one, and then its first samples."""
+    if question.answer is None:
+        return []
+    return [*map(final_answer, [question.answer, *(question.samples or [])[:samples]])]
+
+
+def from_file(question: Question, samples: int) -> Generation:
+    return assemble(question, [Reply(words_of(text)) for text in given_texts(question, samples)])
+
+
+def _unknown(*shape: int) -> Floats:
+    return np.full(shape, np.nan, dtype=np.float32)
+
+
+def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
+    """Return the generation whose answer is the first reply, and whose samples are the rest."""
+    pieces: dict[str, int] = {}
+
+    def numbers(texts: Sequence[str]) -> Ints:
+        return np.array([pieces.setdefault(text, len(pieces)) for text in texts], dtype=np.int32)
+
+    def answer(reply: Reply) -> Answer:
+        texts = [token.text for token in reply.tokens]
+        margin = len("".join(texts)) - len("".join(texts).lstrip())
+        spans = [*pairwise(accumulate(map(len, texts), initial=-margin))]
+        return Answer(
+            text=reply.text,
+            tokens=numbers(texts),
+            logprobs=np.array([token.logprob for token in reply.tokens], dtype=np.float32),
+            spans=np.array(spans, dtype=np.int32).reshape(-1, 2).clip(0, len(reply.text)),
+            largest_processed=_unknown(len(texts)),
+            stop_token=None,
+            stop_logprob=None,
+            reasoning=numbers([]),
+            truncated=reply.truncated,
+        )
+
+    # A server's log-probabilities for the same tokens vary a little, and the first ones are kept.
+    names = [(*(token.text for token in reply.tokens), reply.truncated) for reply in replies]
+    distinct = [*dict.fromkeys(names)]
+    answers = [answer(replies[names.index(name)]) for name in distinct]
+    tops = [
+        [(token.text, token.logprob), *token.rivals, *[(token.text, -math.inf)] * TOP_TOKENS]
+        for token in (*replies[0].tokens, Token(""))
+    ]
+    texts, logprobs = zip(*(zip(*top[:TOP_TOKENS], strict=True) for top in tops), strict=True)
+    steps = Steps(
+        entropy=_unknown(len(tops)),
+        logsumexp=_unknown(len(tops)),
+        mean_logprob=_unknown(len(tops)),
+        root_mass=_unknown(len(tops)),
+        boosted_mass=_unknown(len(tops)),
+        top_tokens=np.stack([*map(numbers, texts)]),
+        top_logprobs=np.array(logprobs, dtype=np.float32),
+        likely_counts=np.zeros(len(tops), dtype=np.int32),
+        likely_tokens=numbers([]),
+        likely_logprobs=_unknown(0),
+    )
+    no_states = Gram(np.empty((0, len(answers), len(answers))), np.empty((0, len(answers))), 0)
+    return Generation(
+        id=question.id,
+        question=question.text,
+        prompt=numbers([]),
+        answers=answers,
+        samples=np.array([*map(distinct.index, names[1:])], dtype=np.int32),
+        steps=steps,
+        last_states=no_states,
+        predicting_states=no_states,
+        vocabulary=0,
+        context=question.context,
+        access=replies[0].access,
+        pieces=[*pieces],
+    )

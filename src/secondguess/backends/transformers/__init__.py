@@ -1,0 +1,1 @@
+"""The tree sampler runs a local transformers model."""

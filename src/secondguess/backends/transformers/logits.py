@@ -1,0 +1,135 @@
+"""Reduce a step's logits to the few numbers that are kept, and to what samples draw from."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from secondguess.records import TOP_TOKENS, Floats, Ints, Steps
+
+LIKELY = 0.01  # Focus's cut-off; at most 100 tokens reach it
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """Only these settings apply: a checkpoint's own generation config is never read."""
+
+    samples: int
+    temperature: float
+    top_k: int  # 0 keeps every token
+    top_p: float
+    repetition_penalty: float
+    max_new_tokens: int
+    seed: int
+    adaptive: int | None = None  # the most answers beside the greedy one
+
+    def uniforms(self, question_id: str) -> Floats:
+        """Return (samples, steps) numbers that no batching, sharding or sample count changes."""
+        rows = np.empty((self.samples, self.max_new_tokens))
+        for sample, row in enumerate(rows):
+            key = hashlib.sha256(json.dumps([self.seed, question_id, sample]).encode()).digest()
+            # NumPy promises a stable stream for bit generators, but not for `Generator`.
+            bits = np.random.Philox(key=int.from_bytes(key[:16], "little")).random_raw(len(row))
+            row[:] = (bits >> np.uint64(11)) * 2.0**-53
+        return rows
+
+
+def sampling_distribution(
+    logits: Tensor, seen: Tensor, decoding: Decoding
+) -> tuple[Tensor, Tensor]:
+    """Apply transformers' repetition penalty, temperature, top-k and top-p, in its order.
+
+    `logits` is (B, V) and `seen` (B, any) holds each row's prompt and answer so far. Returns
+    candidate tokens and their probabilities, both (B, C), in token order: an order by probability
+    would change with rounding, and with it the token that a random number picks.
+    """
+    repeated = logits.gather(1, seen)
+    penalty = decoding.repetition_penalty
+    scores = logits.scatter(
+        1, seen, torch.where(repeated < 0, repeated * penalty, repeated / penalty)
+    )
+
+    vocabulary = scores.shape[1]
+    k = min(decoding.top_k or vocabulary, vocabulary)
+    # Top-k keeps every token tied with the k-th, and 16-bit logits tie often.
+    top, tokens = scores.topk(min(k + 8, vocabulary))
+    if k < vocabulary and (top[:, -1] == top[:, k - 1]).any():
+        top, tokens = scores.topk(int((scores >= top[:, k - 1, None]).sum(1).max()))
+    top = top.masked_fill(top < top[:, k - 1, None], -torch.inf).double() / decoding.temperature
+
+    # `topk` leaves the order of ties open, and top-p may cut between them.
+    tokens, by_token = tokens.sort()
+    top = top.gather(1, by_token)
+    ascending, order = top.softmax(1).sort(stable=True)
+    dropped = ascending.cumsum(1) <= 1 - decoding.top_p
+    dropped[:, -1] = False
+    return tokens, top.masked_fill(dropped.scatter(1, order, dropped), -torch.inf).softmax(1)
+
+
+def picking_bytes(vocabulary: int, decoding: Decoding) -> int:
+    """Return the most that one row's temporaries take, from its logits to its tokens.
+
+    They are a few float32 copies of the logits, and a few int64 and float64 ones of the candidates.
+    """
+    return 32 * vocabulary + 80 * min(decoding.top_k or vocabulary, vocabulary)
+
+
+def draw(tokens: Tensor, probabilities: Tensor, uniforms: Tensor) -> Tensor:
+    """Return the token that each of a row's N uniform numbers picks, as (B, N)."""
+    cumulative = probabilities.cumsum(1)
+    return tokens.gather(
+        1, torch.searchsorted(cumulative, uniforms * cumulative[:, -1:], right=True)
+    )
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step is one row of `Steps`."""
+
+    scalars: Floats  # entropy, logsumexp, mean_logprob, root_mass, boosted_mass
+    tokens: Ints  # the likeliest, in descending order
+    logprobs: Floats
+
+
+def reduce_greedy(logits: Tensor, chosen: Tensor) -> list[Step]:
+    """Summarise the raw distributions (B, V) of the rows that hold the scored answer."""
+    logsumexp = logits.logsumexp(1)
+    logprobs = logits - logsumexp[:, None]
+    entropy = -(logprobs.exp() * logprobs).nansum(1)
+    root_mass = (logprobs / 4).exp().sum(1) / (logprobs / 2).exp().sum(1).sqrt()
+
+    # A drop above 0.005 cannot start below rank 200. The chosen token goes first.
+    ranked = logprobs.scatter(1, chosen[:, None], 1.0)
+    tokens = ranked.topk(min(201, logits.shape[1])).indices
+    top = logprobs.gather(1, tokens)
+    p = top.exp().sort(descending=True).values  # a given answer's token need not be the likeliest
+    drop = p[:, :-1] - p[:, 1:]
+    steep = (drop > 0.005) & (drop > 0.3 * p[:, :-1])
+    last_steep = (steep * torch.arange(steep.shape[1], device=p.device)).amax(1, keepdim=True)
+    boosted = p.cumsum(1).gather(1, last_steep)[:, 0]
+
+    scalars = torch.stack([entropy, logsumexp, logprobs.mean(1), root_mass, boosted], 1)
+    columns = (scalars, tokens[:, :100].int(), top[:, :100])
+    return [Step(*row) for row in zip(*(c.cpu().numpy() for c in columns), strict=True)]
+
+
+def stack_steps(steps: list[Step]) -> Steps:
+    entropy, logsumexp, mean_logprob, root_mass, boosted = np.stack([s.scalars for s in steps], 1)
+    tokens = np.stack([step.tokens for step in steps])
+    logprobs = np.stack([step.logprobs for step in steps])
+    likely = logprobs >= np.log(LIKELY)
+    return Steps(
+        entropy=entropy,
+        logsumexp=logsumexp,
+        mean_logprob=mean_logprob,
+        root_mass=root_mass,
+        boosted_mass=boosted,
+        top_tokens=tokens[:, :TOP_TOKENS].copy(),
+        top_logprobs=logprobs[:, :TOP_TOKENS].copy(),
+        likely_counts=likely.sum(1, dtype=np.int32),
+        likely_tokens=tokens[likely],
+        likely_logprobs=logprobs[likely],
+    )

@@ -1,0 +1,151 @@
+"""The workflow's stages for one model, in memory, with every model loaded once."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from secondguess.checker.answering import Answerer, pinned
+from secondguess.claims import requests as consulting
+from secondguess.claims.splitting import split
+from secondguess.config import Dataset, Model
+from secondguess.config.resolved import ResolvedStudy
+from secondguess.config.specs import DetectorSpec, SignalSpec
+from secondguess.detectors.catalog import WEIGHTS, scorer_of
+from secondguess.detectors.line import Line
+from secondguess.detectors.stage import claim_scores, rounded
+from secondguess.detectors.supervised import fitting
+from secondguess.errors import UserError
+from secondguess.models.toolkit import Toolkit
+from secondguess.pipeline.specs import Specs
+from secondguess.records import Claims, Generation, Level, Question
+from secondguess.signals.registry import SIGNALS
+from secondguess.signals.stage import Compute, prepare_signal
+
+Scoring = Callable[[Generation, Mapping[str, Any]], list[float]]  # of the answer, or of each claim
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What a finished study adds to a detector."""
+
+    given: dict[str, Any]
+    line: Line | None = None
+    weights: Path | None = None
+
+
+@dataclass(frozen=True)
+class Scored:
+    generation: Generation
+    scores: dict[str, float]
+    claims: Claims | None
+    claim_scores: dict[str, list[float]]  # of the matched claims
+
+
+class Engine:
+    """`revisions` pins Hub models by their source. `learnt` is by name, and level."""
+
+    def __init__(
+        self,
+        study: ResolvedStudy,
+        model: Model,
+        dataset: Dataset,
+        loaded: tuple[Any, Any] | None = None,
+        learnt: Mapping[tuple[str, Level], Learnt] | None = None,
+        revisions: Mapping[str, str] | None = None,
+    ) -> None:
+        specs, learnt, self._revisions = Specs(study), learnt or {}, revisions or {}
+        self.spec = specs.generation(model, dataset)
+        self.needs_answers = bool(model.answers)
+        claim_detectors = study.claims.detectors if study.claims else []
+        detectors: dict[tuple[str, Level], DetectorSpec] = {
+            (d.name, "answer"): specs.detector(model, d) for d in study.detectors
+        }
+        detectors |= {(d.name, "claim"): specs.detector(model, d, "claim") for d in claim_detectors}
+        scorers = {place: scorer_of(detector) for place, detector in detectors.items()}
+        for place, scorer in scorers.items():
+            untrained = scorer.method.learner and WEIGHTS not in detectors[place].options
+            if (scorer.method.fit or scorer.detrended or untrained) and place not in learnt:
+                raise UserError(
+                    f"detectors: {place[0]} learns from a dataset's answers. Run a study with it, "
+                    f"and use `Checker.from_study`{f' or its `{WEIGHTS}`' if untrained else ''}."
+                )
+
+        self._answerer = Answerer(self.spec, self._revisions, loaded)
+        self._scorings = {
+            place: self._scoring(detector, learnt.get(place, Learnt({})))
+            for place, detector in detectors.items()
+        }
+        self._split = specs.split(dataset, given=False) if study.claims else None
+        self._extractor = None
+        if study.claims and study.claims.extractor and self._split and self._split.unit == "claim":
+            asked = specs.consultation(study.claims.extractor, dataset, "extract")
+            is_same = (
+                asked.generation.model == self.spec.model and not asked.generation.model.endpoint
+            )
+            shared = (self._answerer.model, self._answerer.tokenizer) if is_same else None
+            self._extractor = asked, Answerer(asked.generation, self._revisions, shared)
+        self._helpers: dict[str, Toolkit] = {}
+        parts = [part for scorer in scorers.values() for part in scorer.method.parts]
+        self._makers = {
+            name: self._maker(specs.signal(self.spec, name, dataset, parts))
+            for name in sorted({name for scorer in scorers.values() for name in scorer.signals})
+        }
+
+    def _scoring(self, detector: DetectorSpec, learnt: Learnt) -> Scoring:
+        scorer = scorer_of(detector)
+        if scorer.method.learner:
+            path = learnt.weights or Path(detector.options[WEIGHTS]).expanduser()
+            estimator, weights = fitting.load(path, detector, *self._answerer.identity)
+            return lambda *read: estimator.predict(weights, estimator.examples(*read)).tolist()
+        if detector.level == "claim":
+            call = scorer.method.prepare(detector.options)
+            return lambda found, signals: claim_scores(
+                call(found, {**signals, **learnt.given}), found
+            )
+        bound = scorer.bind(detector.options)
+
+        def score(found: Generation, signals: Mapping[str, Any]) -> list[float]:
+            value, length = bound(found, {**signals, **learnt.given}), len(found.greedy.tokens)
+            if learnt.line:
+                value = float(learnt.line.residual(np.array(length), np.array(value)))
+            return [rounded(value)]
+
+        return score
+
+    def _maker(self, spec: SignalSpec) -> Compute:
+        role, generator = SIGNALS[spec.signal].role, self._answerer.toolkit
+        if role != "generator" and role not in self._helpers:
+            revision = "" if role == "tagger" else pinned(spec.helper, self._revisions)
+            self._helpers[role] = Toolkit(spec.helper, revision)
+        return prepare_signal(spec, self._helpers.get(role, generator), generator)
+
+    def _claims(self, question: Question, found: Generation) -> Claims | None:
+        replies = {}
+        if self._extractor:
+            asked, extractor = self._extractor
+            requests = consulting.requests(asked, question, found, None)
+            replies = consulting.replies_in(extractor.generate(requests))
+        return split(self._split, question, found, replies) if self._split else None
+
+    def run(self, questions: Sequence[Question]) -> Iterator[Scored]:
+        try:
+            with self._answerer.evaluating():
+                generations = self._answerer.generate(questions)
+                claims = [*map(self._claims, questions, generations)]
+                generations = [
+                    replace(found, claims=own.matched) if own else found
+                    for found, own in zip(generations, claims, strict=True)
+                ]
+                signals = {name: make(generations) for name, make in self._makers.items()}
+        finally:
+            for helper in self._helpers.values():
+                helper.take_count()  # or a long-running program would keep every pair
+        for row, generation in enumerate(generations):
+            own = {name: found[row] for name, found in signals.items()}
+            scores = {place: score(generation, own) for place, score in self._scorings.items()}
+            whole = {name: found[0] for (name, level), found in scores.items() if level == "answer"}
+            parts = {name: found for (name, level), found in scores.items() if level == "claim"}
+            yield Scored(generation, whole, claims[row], parts)

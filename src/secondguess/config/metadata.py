@@ -1,0 +1,112 @@
+"""Evaluation and rendering know a study only through this summary of it."""
+
+from typing import Any
+
+from secondguess.config.specs import Spec
+from secondguess.records import Level
+
+PAPER_ENCODER = "sentence-transformers/nli-roberta-large"
+
+
+class DetectorMetadata(Spec):
+    name: str
+    title: str
+    method: str
+    options: dict[str, Any] = {}
+    base: str | None = None  # for a coupled detector, the study's same detector without AIC
+    trended: str | None = None  # likewise, without LINE
+    limit: int | None = None
+    trained: bool = False  # by the study itself
+
+
+class ClaimPair(Spec):
+    model: str
+    dataset: str
+    unit: str
+    note: str  # who wrote the texts and the labels
+
+
+class TransferMetadata(Spec):
+    model: str
+    train: str
+    tests: list[str]
+    level: Level
+
+
+class LabelMetadata(Spec):
+    name: str
+    method: str
+    threshold: float
+    datasets: list[str]  # that it labels
+    encoder: str | None = None  # or whichever model it uses
+
+
+class StudyMetadata(Spec):
+    """`models`, `datasets` and `places` list what has labels, and `unlabelled` lists the rest."""
+
+    name: str
+    seed: int = 0
+    models: dict[str, str]  # name: Hub id or folder
+    datasets: dict[str, str | None]  # name: which of the paper's benchmarks it is, if any
+    tasks: dict[str, str]  # by dataset
+    places: list[tuple[str, str]]  # each model, with the datasets that it answered
+    unlabelled: list[tuple[str, str]] = []
+    notes: list[str] = []  # on where the answers came from
+    metric: str  # of the ranking
+    errors: list[float]  # the targets of selective generation
+    confidence: float
+    left_out: dict[str, str]  # why `all` passed over a detector
+    detectors: list[DetectorMetadata]
+    labels: list[LabelMetadata]
+    swept: tuple[str, str, str]  # model, dataset and label, which is empty if there is none
+    axes: list[str] = []  # of Figure 2
+    thresholds: dict[str, list[float]] = {}  # of Table 4, by label
+    departures: list[str] = []  # from the paper's protocol
+    claim_pairs: list[ClaimPair] = []
+    claim_detectors: list[DetectorMetadata] = []
+    transfers: list[TransferMetadata] = []
+
+    def transferred(self, transfer: TransferMetadata) -> list[DetectorMetadata]:
+        """Return `msp` and the trained detectors of the transfer's level."""
+        listed = self.claim_detectors if transfer.level == "claim" else self.detectors
+        msp = next(d for d in listed if d.method == "msp" and not d.limit)
+        return [msp, *(detector for detector in listed if detector.trained)]
+
+    @property
+    def ranked(self) -> list[DetectorMetadata]:
+        """Return the detectors that scored every question."""
+        return [detector for detector in self.detectors if not detector.limit]
+
+    def named(self, method: str) -> str | None:
+        """Return the name of the study's first ranked detector with this method, if it has one."""
+        return next((d.name for d in self.ranked if d.method == method), None)
+
+    def labels_of(self, dataset: str) -> list[LabelMetadata]:
+        return [label for label in self.labels if dataset in label.datasets]
+
+    def title(self, detector: str) -> str:
+        return next(d.title for d in self.detectors if d.name == detector)
+
+    def label(self, name: str) -> LabelMetadata:
+        return next(label for label in self.labels if label.name == name)
+
+    def short(self, model: str) -> str:
+        """Return a model's name without its owner or folder, unless that makes it ambiguous."""
+        names = [*self.models, *dict(self.unlabelled), *(p.model for p in self.claim_pairs)]
+        last = {name: name.rstrip("/").rpartition("/")[2] for name in names}
+        return last[model] if len(set(last.values())) == len(last) else model
+
+    @property
+    def correlated(self) -> list[str]:
+        """Return the detectors whose correlation with AIC is measured."""
+        found = [name for method in ("ppl", "energy") if (name := self.named(method))]
+        return found if self.named("aic") else []
+
+    @property
+    def featured(self) -> str:
+        """Return the detector whose label-free threshold is shown."""
+        return self.named("ppl-aic") or self.named("msp") or self.ranked[-1].name
+
+    @property
+    def main_table(self) -> str:
+        return "table3" if self.metric == "auroc" else "prr"

@@ -1,1 +1,0 @@
-"""The tree sampler: one greedy answer and N samples per question, sharing all common work."""

@@ -1,1 +1,0 @@
-"""Further passes of a language model over stored answers: its internals, and what it says."""

@@ -1,1 +1,0 @@
-"""The labellers that run an NLI model or a language model."""

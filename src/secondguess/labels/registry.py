@@ -1,0 +1,39 @@
+"""The registry of labels. docs/labels.md says how the default thresholds were chosen."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from secondguess.registry import Registry
+
+Function = TypeVar("Function", bound=Callable[..., Iterable[float | None]])
+
+
+@dataclass(frozen=True)
+class Labeller:
+    """`judge` takes answers and their questions, and returns each answer's quality in [0, 1].
+
+    If it runs a model, its further parameters name attributes of that model's `Toolkit`.
+    """
+
+    judge: Callable[..., Iterable[float | None]]
+    title: str
+    measure: str  # as captions call its quality
+    threshold: float = 0.5
+    tasks: tuple[str, ...] = ()  # that it suits, if not all
+    role: Literal["generator", "nli", "embedding"] | None = None  # the kind of model that it runs
+    model: str | None = None  # by default, the study's helper for that role
+    reads_column: bool = False  # whether a model's `correct` or `wrong` replaces the references
+
+
+LABELLERS: Registry[Labeller] = Registry("label", "secondguess.labels")
+
+
+def labeller(name: str, title: str, measure: str, **traits: Any) -> Callable[[Function], Function]:
+    """Register a function as a label. `traits` are further fields of `Labeller`."""
+
+    def add(function: Function) -> Function:
+        LABELLERS.add(name, Labeller(function, title, measure, **traits))
+        return function
+
+    return add

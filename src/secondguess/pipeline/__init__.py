@@ -1,0 +1,1 @@
+"""Resolve a study and plan its jobs, without torch or the network."""

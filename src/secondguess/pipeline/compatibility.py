@@ -1,0 +1,148 @@
+"""Which detectors a study's models can serve."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from secondguess.backends.registry import BACKENDS
+from secondguess.config import Detector, Model, Study
+from secondguess.detectors.catalog import EVERY, WEIGHTS, Scorer, find
+from secondguess.errors import UserError
+from secondguess.records import Capability, Level, describe_capability
+
+TAGGER = "en_core_web_sm"
+# They join the default detectors where some of those cannot be served.
+_STAND_INS: dict[int, list[str]] = {
+    Capability.TEXT: ["aic-blackbox", "lexical-similarity", "consistency", "se-discrete", "degmat"],
+    Capability.LOGPROBS: ["aic-blackbox"],
+}
+
+
+def scorer_for(model: Model, detector: Detector, level: Level = "answer") -> Scorer:
+    blackbox = model.capability < Capability.WEIGHTS
+    return find(detector.kind, detector.path, blackbox=blackbox, level=level)
+
+
+def served_at(level: int) -> list[str]:
+    """Return the built-in detectors that a model below `WEIGHTS` serves."""
+    return [name for name in EVERY if find(name, blackbox=True).reads({}) <= level]
+
+
+def lacking(model: Model, detector: Detector, level: Level = "answer") -> str | None:
+    scorer = scorer_for(model, detector, level)
+    if (reads := scorer.reads(detector.options)) > model.capability:
+        needed, remedy = describe_capability(reads), ""
+        if model.answers and not model.endpoint:
+            needed, remedy = "a local model", " Name one to read its answers in `path`."
+        given = describe_capability(model.capability)
+        return f"it needs {needed}, and {model.name} gives only {given}.{remedy}"
+    if scorer.samples and not BACKENDS[model.backend_name].has_samples(model):
+        return (
+            f"it needs samples, and {model.name} has none. Name their columns in `samples`, or a "
+            "local model to draw them in `path`."
+        )
+    return None
+
+
+def obstacle(study: Study, detector: Detector) -> str | None:
+    """Say why the study cannot serve a detector, if it cannot."""
+    for model, _ in study.answer_pairs:
+        if lack := lacking(model, detector):
+            return lack
+    scorer = find(detector.kind, detector.path)
+    if scorer.samples > study.sampling.samples:
+        return f"it needs `sampling.samples` of at least {scorer.samples}."
+    if scorer.method.background == "required":
+        for model, dataset in study.answer_pairs:
+            if not study.background(detector, model, dataset):
+                return (
+                    f"it needs a background corpus for {dataset.name}: another of the model's "
+                    "`datasets`. Add one."
+                )
+    return None
+
+
+def check(study: Study, detector: Detector) -> None:
+    try:
+        if why := obstacle(study, detector):
+            if any(lacking(model, detector) for model in study.models):
+                working = [name for name in EVERY if not obstacle(study, Detector(name=name))]
+                why += f"\nThese work here: {', '.join(working)}."
+            raise UserError(why)
+        for model in study.models:
+            check_options(scorer_for(model, detector), detector)
+    except UserError as error:
+        raise UserError(f"detectors: {detector.name}: {error}") from None
+
+
+def check_options(scorer: Scorer, detector: Detector) -> None:
+    scorer.bind(detector.options)
+    if detector.background and not scorer.method.background:
+        raise UserError("it reads no background corpus. Remove `background`.")
+    if scorer.method.learner and WEIGHTS in detector.options:
+        if len(detector.options) > 1:
+            raise UserError(f"the file in `{WEIGHTS}` has its own options. Remove the others.")
+        if not Path(path := str(detector.options[WEIGHTS])).expanduser().is_file():
+            raise UserError(f"there is no file {path}. Name one in results/NAME/detectors/.")
+
+
+def with_msp(detectors: list[Detector]) -> list[Detector]:
+    """Add `msp`, which trained detectors and those of claims are measured against."""
+    if any(d.kind == "msp" and not d.limit for d in detectors):
+        return detectors
+    taken = any(detector.name == "msp" for detector in detectors)
+    return [*detectors, Detector(name="plain-msp", method="msp") if taken else Detector(name="msp")]
+
+
+def has_tagger(study: Study) -> bool:
+    return bool(study.helpers.tagger or find_spec(TAGGER))
+
+
+def left_out(study: Study) -> dict[str, str]:
+    """Return the detectors that `all` passes over, each with the reason."""
+    if all(detector.kind != "all" for detector in study.detectors):
+        return {}
+    listed = {detector.name for detector in study.detectors}
+    reasons = {name: obstacle(study, Detector(name=name)) for name in EVERY}
+    if not reasons["focus"] and not has_tagger(study):
+        reasons["focus"] = "it needs a tagger. Run `make tagger`, or set `helpers.tagger`."
+    return {name: why for name, why in reasons.items() if why and name not in listed}
+
+
+def _defaults(study: Study) -> list[Detector]:
+    level = min(model.capability for model in study.models)
+    if level == Capability.WEIGHTS:
+        return study.detectors
+    level = min(level, Capability.LOGPROBS)  # many servers give no more
+    wanted = [*study.detectors, *(Detector(name=name) for name in _STAND_INS[level])]
+    return [d for d in wanted if d.name in served_at(level) and not obstacle(study, d)]
+
+
+def _with_path(study: Study, detector: Detector) -> Detector:
+    """`mine-aic` is in the file that another entry names for `mine`."""
+
+    def base(entry: Detector) -> str:
+        return entry.kind.replace("_", "-").removesuffix("-line").removesuffix("-aic")
+
+    paths = (d.path for d in (detector, *study.detectors) if d.path and base(d) == base(detector))
+    return detector.model_copy(update={"path": next(paths, None)})
+
+
+def chosen_detectors(study: Study) -> list[Detector]:
+    """Return the study's detectors, with the default or `all` spelt out."""
+    if "detectors" not in study.model_fields_set:
+        return _defaults(study)
+    listed = {detector.name: _with_path(study, detector) for detector in study.detectors}
+    skipped = left_out(study)
+    detectors: dict[str, Detector] = {}
+    for detector in listed.values():
+        if detector.kind != "all":
+            detectors[detector.name] = detector
+        elif detector.model_dump(exclude_none=True) != {"name": "all"}:
+            raise UserError(
+                "detectors: `all` takes no options. List a detector again, with its own."
+            )
+        else:
+            detectors |= {n: listed.get(n, Detector(name=n)) for n in EVERY if n not in skipped}
+    if all(detector.limit for detector in detectors.values()):
+        raise UserError("detectors: every one has a `limit`. Move it to the study's own `limit`.")
+    return [*detectors.values()]

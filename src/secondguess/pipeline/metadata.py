@@ -1,0 +1,158 @@
+"""Describe a study for evaluation and rendering."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from secondguess.config import Dataset, Detector, Model, Sampling
+from secondguess.config.metadata import (
+    PAPER_ENCODER,
+    ClaimPair,
+    DetectorMetadata,
+    LabelMetadata,
+    StudyMetadata,
+)
+from secondguess.config.resolved import ResolvedStudy
+from secondguess.data.claim_sets import SETS
+from secondguess.detectors.catalog import find
+from secondguess.pipeline.specs import Specs
+from secondguess.pipeline.transfers import learners, transfers_of
+from secondguess.records import Level
+from secondguess.tasks.qa import FREE, QA
+
+AXES = ("samples", "layers", "temperature", "top_k")
+_PAPER_DATA = ("nq", "triviaqa", "halueval")
+_PAPER_SAMPLING = Sampling(max_new_tokens=512)
+
+
+def metadata_of(study: ResolvedStudy) -> StudyMetadata:
+    labels = {name: settings.labels for name, settings in study.settings.items()}
+    datasets = [dataset for dataset in study.datasets if labels[dataset.name]]
+    places = [(model.name, dataset.name) for model, dataset in study.answer_pairs]
+    labelled = [place for place in places if labels[place[1]]]
+    return StudyMetadata(
+        name=study.name,
+        seed=study.seed,
+        models={
+            model.name: model.name if model.answers else model.source
+            for model in study.models
+            if model.name in dict(labelled)
+        },
+        datasets={d.name: d.kind if d.kind in _PAPER_DATA else None for d in datasets},
+        tasks={dataset.name: study.settings[dataset.name].task for dataset in datasets},
+        places=labelled,
+        unlabelled=[place for place in places if place not in labelled],
+        notes=[note for model in study.models for note in _notes(study, model)],
+        metric=str(study.metric),
+        errors=sorted({*study.selective.error}),
+        confidence=study.selective.confidence,
+        left_out=study.left_out,
+        detectors=[_detector(study, detector) for detector in study.detectors],
+        labels=[
+            LabelMetadata(
+                name=label.name,
+                method=label.kind,
+                threshold=label.cut,
+                datasets=[name for name, own in labels.items() if label in own],
+                encoder=label.model,
+            )
+            for label in study.labels
+            if any(label in own for own in labels.values())
+        ],
+        swept=(study.sweeps.model or "", study.sweeps.dataset or "", study.sweeps.label or ""),
+        axes=[axis for axis in AXES if getattr(study.sweeps, axis)],
+        thresholds={
+            name: sorted({*cuts}) for name, cuts in study.sweeps.thresholds.items() if cuts
+        },
+        departures=_departures(study),
+        claim_pairs=[_claim_place(study, *place) for place in study.claim_pairs],
+        claim_detectors=[
+            _detector(study, detector, level="claim")
+            for detector in (study.claim_settings.detectors if study.claim_pairs else [])
+        ],
+        transfers=transfers_of(study),
+    )
+
+
+def _short(model: Model) -> str:
+    return model.source.rstrip("/").rpartition("/")[2]
+
+
+def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimPair:
+    settings, unit = study.claim_settings, Specs(study).split(dataset).unit
+    if given := SETS.get(dataset.kind):
+        wording = study.settings[dataset.name].template
+        prompt = given.prompt
+        if wording != FREE:
+            prompt += f", in the template '{wording.template}' after '{wording.instruction}'"
+        note = f"labelled by people. {_short(model)} did not write these texts. "
+        note += f"It read them after {prompt}."
+    else:
+        note = (
+            f"the claims were extracted by {_short(settings.extractor)}, and "
+            if settings.extractor
+            else ""
+        )
+        note += (
+            f"model-labelled by {_short(settings.judge)}." if settings.judge else "not labelled."
+        )
+    return ClaimPair(model=model.name, dataset=dataset.name, unit=unit, note=note)
+
+
+def _detector(
+    study: ResolvedStudy, detector: Detector, level: Level = "answer"
+) -> DetectorMetadata:
+    def twin(method: str, options: dict[str, Any]) -> str | None:
+        wanted = (method, options, detector.background, None)
+        others = study.detectors
+        return next(
+            (d.name for d in others if (d.kind, d.options, d.background, d.limit) == wanted), None
+        )
+
+    scorer = find(detector.kind, detector.path, level=level)
+    title = scorer.title if detector.method in (None, detector.name) else detector.name
+    if scorer.method.learner == "uhead" and {"width", "context"} & detector.options.keys():
+        title += " (variant)"
+    uncoupled = f"{scorer.base}-line" if scorer.detrended else scorer.base
+    return DetectorMetadata(
+        name=detector.name,
+        title=f"{title} (first {detector.limit})" if detector.limit else title,
+        method=detector.kind,
+        options=detector.options,
+        base=twin(uncoupled, scorer.own_options(detector.options)) if scorer.coupled else None,
+        trended=twin(detector.kind.removesuffix("-line"), detector.options)
+        if scorer.detrended
+        else None,
+        limit=detector.limit,
+        trained=detector in learners(study, level),
+    )
+
+
+def _notes(study: ResolvedStudy, model: Model) -> Iterator[str]:
+    """Say what a reader must know of answers that are not a local model's own."""
+    reader = _short(model)
+    if model.answers and model.is_local:
+        drew = "" if model.samples else ", and drew the samples"
+        yield f"{reader} read the answers of {model.name} under this study's prompt{drew}."
+    elif model.answers:
+        drew = f"{reader} drew the samples" if model.endpoint else "no model read them"
+        yield f"The answers of {model.name} are from a file, and {drew}. Length is in words."
+    if not model.is_local and any(find(d.kind, d.path).coupled for d in study.detectors):
+        yield f"For {model.name}, coupling uses the black-box AIC of sentence embeddings."
+    if model.endpoint and model.endpoint.is_strict:
+        yield f"{model.name} sampled without top-k and the repetition penalty."
+
+
+def _departures(study: ResolvedStudy) -> list[str]:
+    encoders = {x.model for x in study.labels if x.kind == "semantic"} - {PAPER_ENCODER}
+    papers = [d for d in study.datasets if d.kind in _PAPER_DATA]
+    settings = [study.settings[dataset.name] for dataset in papers]
+    differs = {
+        "worked examples in the prompt": any(own.examples for own in settings),
+        "another wording": any(own.template != QA for own in settings),
+        "other sampling settings": any(own.sampling != _PAPER_SAMPLING for own in settings),
+        "other questions than the first 1,000": any(
+            (d.limit or study.limit) != 1000 or d.offset or d.ids for d in papers
+        ),
+        "another encoder for the semantic label": bool(encoders),
+    }
+    return [what for what, present in differs.items() if present]

@@ -1,0 +1,299 @@
+"""Plan the jobs whose work studies share: downloads, answers, claims, signals and labels."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from secondguess.config import Dataset, Label, Model
+from secondguess.config.resolved import ResolvedStudy
+from secondguess.config.specs import (
+    DownloadSpec,
+    GenerationSpec,
+    LabellingSpec,
+    ModelSpec,
+    PromptCheck,
+    ShardJob,
+    SignalBatch,
+    SignalShard,
+    SlicingSpec,
+    Stored,
+)
+from secondguess.labels.registry import LABELLERS
+from secondguess.pipeline import workload
+from secondguess.pipeline.plan import Job
+from secondguess.pipeline.specs import Specs
+from secondguess.pipeline.work import (
+    CLAIMS_VERSION,
+    WORK,
+    Run,
+    benchmark_of,
+    bounds_of,
+    download_of,
+    generation_key,
+    record_of,
+    signal_key,
+)
+from secondguess.signals.registry import SIGNALS
+from secondguess.storage.keys import digest, key
+
+# From a place under `WORK`, its model, that one's role and what it wrote, to the place's key.
+CurrentKey = Callable[[str, ModelSpec, str, str], str]
+_SIGNAL_RULES = {
+    "generator": "inspect_answers",
+    "nli": "compare_answers",
+    "similarity": "compare_answers",
+    "embedding": "embed_answers",
+    "tagger": "tag_answers",
+}
+
+
+class ModelJobs:
+    """Each `add_` method adds the jobs that make something, and returns where it will be."""
+
+    def __init__(self, study: ResolvedStudy, current_key: CurrentKey) -> None:
+        self.study, self.specs, self._current_key = study, Specs(study), current_key
+        self.models = {model.name: model for model in study.models}
+        self.datasets = {dataset.name: dataset for dataset in study.datasets}
+        self.jobs: dict[str, Job] = {}
+        self.downloads: dict[str, tuple[ModelSpec, str]] = {}
+        self.runs: dict[Run, GenerationSpec] = {}
+        self.signals: dict[str, SignalShard] = {}
+        self._unbatched: dict[tuple[str, Run, bool], dict[str, list[SignalShard]]] = {}
+
+    def generation_of(self, run: Run) -> GenerationSpec:
+        return self.runs[replace(run, split="")]
+
+    def add_download(self, model: ModelSpec, role: str) -> str:
+        record, spec = record_of(model), DownloadSpec(model=model, role=role)
+        if role == "tagger":
+            record = f"{WORK}/taggers/{key('tagger', model.identity)}.json"
+            self.jobs[record] = Job("find_tagger", spec)
+        elif record not in self.jobs:
+            self.jobs[record], self.downloads[record] = Job("download_model", spec), (model, role)
+        return record
+
+    def _add_batch(self, hint: str, job: Job) -> None:
+        """Leave out a job that has nothing to write, since others write it all."""
+        if job.writes:
+            self.jobs[f"{WORK}/batches/{job.rule}/{key(hint, sorted(job.writes))}.json"] = job
+
+    def _unplanned(self, paths: Iterable[str]) -> tuple[str, ...]:
+        planned = {path for job in self.jobs.values() for path in job.writes}
+        return tuple(path for path in paths if path not in planned)
+
+    def _add_questions(self, run: Run) -> None:
+        selection = self.study.slices[run.model, run.dataset].selection
+        downloaded = download_of(selection)
+        if not selection.path:
+            self.jobs[downloaded] = Job("download_dataset", selection)
+        bounds, new = (
+            dict(zip(run.questions, run.bounds, strict=True)),
+            self._unplanned(run.questions),
+        )
+        spec = SlicingSpec(
+            selection=selection, downloaded=downloaded, shards={p: bounds[p] for p in new}
+        )
+        self._add_batch(
+            run.hint, Job("slice_questions", spec, () if selection.path else (downloaded,), new)
+        )
+
+    def add_run(
+        self, model: Model, dataset: Dataset, limit: int | None = None, **changed: float
+    ) -> Run:
+        """`changed` holds sampling settings that replace the study's."""
+        spec, questions = (
+            self.specs.generation(model, dataset, **changed),
+            self.study.slices[model.name, dataset.name],
+        )
+        record = self.add_download(spec.model, "generator")
+        name = self._current_key(
+            f"generation/{generation_key(spec)}", spec.model, "generator", "answers"
+        )
+        hint, bounds = (
+            questions.selection.builtin or ("hub" if questions.selection.hub else "file"),
+            bounds_of(questions, self.study.shard_size),
+        )
+        samples = (spec if dataset.has_claims else self.study).sampling.samples
+        run = Run(model.name, dataset.name, name, questions.key, hint, bounds, samples).first(limit)
+        self.runs[run] = spec
+        self._add_questions(run)
+        files = {
+            path: {"questions": own} for path, own in zip(run.shards, run.questions, strict=True)
+        }
+        if not spec.model.is_local:
+            new = self._unplanned(files)
+            requests = ShardJob(
+                shards={path: files[path] for path in new}, generation=spec, record=record
+            )
+            self._add_batch(hint, Job("request_answers", requests, (record, *run.questions), new))
+            return run
+        for (path, own), count in zip(files.items(), run.counts, strict=True):
+            job = ShardJob(shards={path: own}, generation=spec, record=record)
+            demand = workload.sampling_demand(spec, count, questions.characters)
+            self.jobs[path] = Job("sample_answers", job, (record, *own.values()), demand=demand)
+        return run
+
+    def add_prompt_checks(self, runs: Iterable[Run]) -> None:
+        """Let each sampling job check all prompts of its model, and those of no other."""
+        checks: dict[str, list[PromptCheck]] = {}
+        for run in runs:
+            spec, selection = (
+                self.generation_of(run),
+                self.study.slices[run.model, run.dataset].selection,
+            )
+            check = PromptCheck(
+                dataset=run.dataset,
+                generation=spec,
+                selection=selection,
+                count=run.count,
+                record=record_of(spec.model),
+                downloaded=download_of(selection),
+                passed=f"{WORK}/checked/{run.key}",
+            )
+            checks.setdefault(check.record, []).append(check)
+        for path, job in self.jobs.items():
+            if job.rule == "sample_answers":
+                self.jobs[path] = replace(
+                    job, spec=job.spec.model_copy(update={"checks": checks[job.spec.record]})
+                )
+
+    def _add_shard_jobs(self, run: Run, folder: str, job: Job, **further: list[str]) -> None:
+        """Add `job` for each of a run's shards. Its demand is that of one question."""
+        inputs = {"questions": run.questions, "answers": run.shards, **further}
+        for number, (path, count) in enumerate(zip(run.shards_in(folder), run.counts, strict=True)):
+            files = {name: paths[number] for name, paths in inputs.items() if paths}
+            spec, demand = job.spec.model_copy(update={"shards": {path: files}}), job.demand
+            self.jobs[path] = Job(
+                job.rule,
+                spec,
+                (*job.inputs, *files.values()),
+                demand=demand and replace(demand, questions=count, tokens=count * demand.tokens),
+            )
+
+    def add_replies(self, run: Run, model: Model) -> str:
+        """Ask a model for a run's claims, or for their labels if it has them. Return the key."""
+        spec = self.specs.consultation(
+            model, self.datasets[run.dataset], "judge" if run.split else "extract"
+        )
+        asked, record = spec.generation.model, self.add_download(spec.generation.model, "generator")
+        name = key(
+            spec.purpose,
+            generation_key(spec.generation),
+            spec.language,
+            run.generation,
+            run.split,
+            CLAIMS_VERSION,
+        )
+        name = self._current_key(f"replies/{name}", asked, "generator", "answers")
+        job = Job(
+            "consult_endpoint",
+            ShardJob(shards={}, generation=spec.generation, record=record, consult=spec),
+            (record,),
+        )
+        if asked.is_local:
+            job = replace(
+                job, rule="consult_model", demand=workload.fixed_demand(asked, "consulting", 1, 1)
+            )
+        self._add_shard_jobs(run, f"replies/{name}", job, claims=run.claims)
+        return name
+
+    def add_claims(self, run: Run) -> Run:
+        """Return the same run at the level of claims."""
+        spec, extractor = (
+            self.specs.split(self.datasets[run.dataset]),
+            self.study.claim_settings.extractor,
+        )
+        extracted = self.add_replies(run, extractor) if extractor and not spec.given else ""
+        name = key(spec.unit, spec.model_dump(), run.generation, extracted, CLAIMS_VERSION)
+        replies = run.shards_in(f"replies/{extracted}") if extracted else []
+        self._add_shard_jobs(
+            run,
+            f"claims/{name}",
+            Job("split_claims", ShardJob(shards={}, split=spec)),
+            replies=replies,
+        )
+        return replace(run, split=name)
+
+    def _add_signal(
+        self, run: Run, signal: str, limit: int | None, parts: Sequence[str]
+    ) -> list[str]:
+        kind, first = SIGNALS[signal], run.first(limit)
+        spec = self.specs.signal(self.generation_of(run), signal, self.datasets[run.dataset], parts)
+        spec = spec.model_copy(update={"samples": run.samples})
+        folder = f"signals/{signal_key(spec, run)}"
+        paths = first.shards_in(
+            f"signals/{self._current_key(folder, spec.helper, kind.role, signal)}"
+        )
+        # Features stay apart, or adding any other signal would train the detectors again.
+        group, answers, claims = (
+            (kind.role, replace(run, split=""), kind.has_parts),
+            run.shards,
+            run.claims,
+        )
+        for number, (path, count) in enumerate(zip(paths, first.counts, strict=True)):
+            if path not in self.signals:
+                shard = SignalShard(
+                    spec=spec,
+                    path=path,
+                    answers=answers[number],
+                    claims=claims[number] if kind.level == "claim" else "",
+                    count=count,
+                    timing=benchmark_of(path),
+                )
+                self.signals[path] = shard
+                self._unbatched.setdefault(group, {}).setdefault(shard.answers, []).append(shard)
+        return paths
+
+    def add_signals(
+        self, run: Run, signals: Iterable[str], limit: int | None = None, parts: Sequence[str] = ()
+    ) -> Stored:
+        """Their jobs are added by `add_signal_batches`, once all signals are known."""
+        count = len(run.first(limit).bounds)
+        paths = {name: self._add_signal(run, name, limit, parts) for name in sorted(signals)}
+        return Stored(
+            shards=run.shards[:count], signals=paths, limit=limit, claims=run.claims[:count]
+        )
+
+    def add_signal_batches(self) -> None:
+        """Group the signals of one model into few jobs, each of which loads that model once."""
+        for (role, run, _), groups in self._unbatched.items():
+            characters = self.study.slices[run.model, run.dataset].characters
+            for shards, demand in workload.signal_batches(
+                role, self.runs[run], characters, groups.values()
+            ):
+                record = self.add_download(demand.model, role)
+                spec = SignalBatch(
+                    shards=shards, record=record, generator_record=record_of(self.runs[run].model)
+                )
+                read = {
+                    file: None for shard in shards for file in (shard.answers, shard.claims) if file
+                }
+                job = Job(
+                    _SIGNAL_RULES[role],
+                    spec,
+                    (record, spec.generator_record, *read),
+                    tuple(s.path for s in shards),
+                    None if role == "tagger" else demand,
+                )
+                self._add_batch(run.hint, job)
+
+    def add_quality(self, run: Run, label: Label) -> str:
+        """The threshold is applied later, so changing it runs no model."""
+        labeller, name = LABELLERS[label.kind], label.kind
+        spec = self.specs.label(label, self.generation_of(run).model.device)
+        rule, record, demand = "label_rouge" if name == "rouge" else "label_lexical", "", None
+        if (model := spec.model) and labeller.role:
+            record = self.add_download(model, labeller.role)
+            rule, identity = "judge_answers", digest(model.identity, model.dtype)
+            if labeller.role == "embedding":  # which always runs in float32
+                rule, identity = "label_semantic", digest(model.identity)
+            name = self._current_key(
+                f"quality/{run.key}/{name}_{identity}.parquet", model, labeller.role, name
+            )
+            demand = workload.fixed_demand(model, "labelling", run.count, run.counts[0])
+        path = f"{WORK}/quality/{run.key}/{name}.parquet"
+        job = LabellingSpec(label=spec, record=record, questions=run.questions, answers=run.shards)
+        inputs = (*run.questions, *run.shards, *filter(None, [record]))
+        self.jobs[path] = Job(
+            rule, job, inputs, demand=demand, tracked="", modules=(labeller.judge.__module__,)
+        )
+        return path

@@ -1,0 +1,1 @@
+"""What surrounds a job's work: its log, its threads, its GPUs and its progress bar."""

@@ -1,1 +1,0 @@
-"""What helper models say about the answers: embeddings, NLI and similarity."""

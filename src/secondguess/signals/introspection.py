@@ -1,0 +1,69 @@
+"""The signals that the answering model computes itself. `passes` holds their numerics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from secondguess.backends.transformers.prompts import Prompter
+from secondguess.config.specs import SignalSpec
+from secondguess.records import (
+    Echoes,
+    Features,
+    Generation,
+    Inspection,
+    Statement,
+    Verdict,
+    Verdicts,
+)
+from secondguess.signals.registry import signal
+
+Generations = Sequence[Generation]
+
+
+@signal("inspection", Inspection, "generator")
+def inspection(generations: Generations, model: Any) -> list[Inspection]:
+    from secondguess.signals.passes.internals import inspect
+
+    return inspect(model, generations)
+
+
+@signal("verdict", Verdict, "generator")
+def verdict(
+    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
+) -> list[Verdict]:
+    from secondguess.signals.passes.asking import verdicts
+
+    return verdicts(model, Prompter(tokenizer, spec.examples, spec.wording), generations)
+
+
+@signal("statement", Statement, "generator")
+def statement(
+    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
+) -> list[Statement]:
+    from secondguess.signals.passes.asking import statements
+
+    prompter = Prompter(tokenizer, spec.examples, spec.wording)
+    return statements(model, prompter, generations, spec.generator.batch_size)
+
+
+@signal("model_features", Features, "generator", has_parts=True)
+def features(
+    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
+) -> list[Features]:
+    from secondguess.signals.passes.features import capture
+
+    prompter = Prompter(tokenizer, spec.examples, spec.wording)
+    return capture(model, generations, spec.parts, prompter.cue_length)
+
+
+@signal("claim_verdicts", Verdicts, "generator", level="claim")
+def claim_verdicts(generations: Generations, model: Any, tokenizer: Any) -> list[Verdicts]:
+    from secondguess.signals.passes import asking
+
+    return asking.claim_verdicts(model, tokenizer, generations)
+
+
+@signal("claim_echoes", Echoes, "generator", level="claim")
+def claim_echoes(generations: Generations, model: Any) -> list[Echoes]:
+    from secondguess.signals.passes.echoes import echoes
+
+    return echoes(model, generations)

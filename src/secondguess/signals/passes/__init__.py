@@ -1,0 +1,1 @@
+"""This package runs further passes of the answering model, and needs torch."""

@@ -1,0 +1,45 @@
+"""The registry of signals."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from secondguess.records import Level, Signal
+from secondguess.registry import Registry
+
+Role = Literal["generator", "nli", "similarity", "embedding", "tagger"]
+Function = TypeVar("Function", bound=Callable[..., Sequence[Signal]])
+
+
+@dataclass(frozen=True)
+class SignalType:
+    """`compute` takes generations and returns a record for each.
+
+    Its further parameters name what it needs: an attribute of the model's `Toolkit`, its `spec`,
+    or `decode`, which turns a generation's tokens into text.
+    """
+
+    compute: Callable[..., Sequence[Signal]]
+    record: type[Signal]
+    role: Role  # the model that answered, or a key of the study's `helpers`
+    level: Level = "answer"  # at "claim", the generations come with their claims
+    version: int = 1  # Raise it when the output changes, so that stored records are not reused.
+    reads_question: bool = False  # whether `helpers.with_question` applies
+    has_parts: bool = False  # whether it holds only the parts that its detectors name
+    # For estimates: a helper reads so many pairs of texts, of at most so many tokens each.
+    pairs: float = 0.3
+    per: Literal["sample", "token", "tree token"] = "sample"
+    longest_text: float = float("inf")
+
+
+SIGNALS: Registry[SignalType] = Registry("signal", "secondguess.signals")
+
+
+def signal(name: str, record: type, role: Role, **traits: Any) -> Callable[[Function], Function]:
+    """Register a function, which detectors then name. `traits` are fields of `SignalType`."""
+
+    def add(function: Function) -> Function:
+        SIGNALS.add(name, SignalType(function, record, role, **traits))
+        return function
+
+    return add

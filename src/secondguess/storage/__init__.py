@@ -1,0 +1,1 @@
+"""Files, shards, keys and fingerprints: how work is stored and found again."""

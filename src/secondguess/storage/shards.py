@@ -1,0 +1,182 @@
+"""Shards of the model stages, whose rows are too costly to compute twice.
+
+A shard lies at `<settings>/<questions>/<rows>.parquet`. Beside its record, each row has a `basis`.
+That is its cache key, the digest of what the record was computed from. A new shard takes over the
+rows that any finished shard with the same settings holds. So another `limit`, `shard_size` or
+`offset`, or an edited question file, costs only the questions that are new.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from secondguess.errors import UserError
+from secondguess.records import Claims, Generation, Origin, Question, Signal
+from secondguess.storage import store
+from secondguess.storage.keys import digest
+from secondguess.storage.store import File
+
+log = logging.getLogger(__name__)
+
+
+Compute = Callable[[list[int]], tuple[Sequence[object], Origin]]
+
+
+class ShardFolder:
+    """The finished rows under one setting. It lists them once, so filling takes linear time.
+
+    With `by_content`, a generation also serves the same question under another id.
+    """
+
+    def __init__(self, folder: Path, by_content: bool = False) -> None:
+        self._folder, self._shards = folder, sorted(folder.glob("*/*.parquet"))
+        self._places: dict[str, dict[Path, int]] = {}  # by basis, its row in each shard
+        self._ids: dict[str, dict[str, None]] = {}  # by a question's text
+        for shard in self._shards:
+            for number, row in enumerate(_intact(shard, ["basis", "id", "question"])):
+                self._places.setdefault(row["basis"], {})[shard] = number
+                if by_content:
+                    self._ids.setdefault(row["question"], {})[row["id"]] = None
+
+    def _finished(self, bases: Iterable[str], revision: str) -> dict[str, dict[str, Any]]:
+        wanted: dict[Path, dict[str, int]] = {}
+        for basis in bases:
+            for shard, number in self._places.get(basis, {}).items():
+                wanted.setdefault(shard, {})[basis] = number
+        rows: dict[str, dict[str, Any]] = {}
+        for shard, numbers in wanted.items():
+            if useful := [number for basis, number in numbers.items() if basis not in rows]:
+                found = _intact(shard, None, useful)
+                rows |= {
+                    row["basis"]: row for row in found if row["origin"]["revision"] == revision
+                }
+        return rows
+
+    def _moved(self, questions: Iterable[Question], revision: str) -> dict[str, dict[str, Any]]:
+        """Return the rows that were stored for these questions under other ids."""
+        earlier = [
+            (generation_basis(replace(question, id=id_)), question)
+            for question in questions
+            for id_ in self._ids.get(question.text, ())
+        ]
+        found, rows = self._finished((basis for basis, _ in earlier), revision), {}
+        for basis, question in earlier:
+            if basis in found and (own := generation_basis(question)) not in rows:
+                rows[own] = found[basis] | {"id": question.id, "basis": own}
+        return rows
+
+    def fill(
+        self,
+        path: File,
+        bases: Sequence[str],
+        revision: str,
+        compute: Compute,
+        questions: Sequence[Question] = (),
+    ) -> None:
+        """Write a row per basis, calling `compute` with the indices of those that none holds."""
+        rows = self._moved(questions, revision) | self._finished(bases, revision)
+        missing = [index for index, basis in enumerate(bases) if basis not in rows]
+        log.info("%d of %d questions are already done.", len(bases) - len(missing), len(bases))
+        if missing:
+            records, origin = compute(missing)
+            encoded = store.encode(origin)
+            for index, record in zip(missing, records, strict=True):
+                rows[bases[index]] = store.encode(record) | {
+                    "basis": bases[index],
+                    "origin": encoded,
+                }
+        if not self._shards:
+            write_verdict(self._folder, is_wrong=False)
+        store.write_table(path, pa.Table.from_pylist([rows[basis] for basis in bases]))
+        self._shards.append(Path(path))
+        for number, basis in enumerate(bases):
+            self._places.setdefault(basis, {})[Path(path)] = number
+
+
+def _intact(shard: Path, columns: list[str] | None, rows: Sequence[int] = ()) -> list[Any]:
+    try:
+        table = store.read_table(shard, columns)
+    except store.DamagedFileError:
+        log.warning("Not reusing %s, which is damaged.", shard)
+        return []
+    return [*(table.take(rows) if rows else table).to_pylist()]
+
+
+def _verdict_file(place: File) -> Path:
+    return Path(f"{place}.verdict.json")
+
+
+def write_verdict(place: File, is_wrong: bool) -> None:
+    """Note whether the work in a folder or file has a fault that has since been fixed."""
+    store.write_json(_verdict_file(place), {"wrong": is_wrong})
+
+
+def read_verdict(place: File) -> bool | None:
+    file = _verdict_file(place)
+    return bool(store.read_json(file)["wrong"]) if file.exists() else None
+
+
+def generation_basis(question: Question) -> str:
+    given = [] if question.answer is None else [[question.answer, question.samples]]
+    return digest(question.id, question.text, *filter(None, [question.context]), *given)
+
+
+def signal_basis(generation: Generation) -> str:
+    """Digest all that a signal depends on, beside the settings in its path."""
+    return digest(
+        generation.question,
+        [answer.tokens.tolist() for answer in generation.answers],
+        generation.samples.tolist(),
+        generation.steps.top_tokens.tolist(),
+        *filter(None, [generation.context, generation.pieces]),
+        *([claim.statement, claim.tokens] for claim in generation.claims),
+    )
+
+
+def fill_signal(
+    path: File,
+    generations: Sequence[Generation],
+    revision: str,
+    compute: Callable[[list[Generation]], tuple[Sequence[Signal], Origin]],
+    folder: ShardFolder | None = None,
+) -> None:
+    bases, folder = [*map(signal_basis, generations)], folder or ShardFolder(Path(path).parents[1])
+    folder.fill(path, bases, revision, lambda new: compute([generations[i] for i in new]))
+
+
+def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation]:
+    return (found.first_samples(samples) for found in store.read_records(Generation, paths))
+
+
+def with_claims(generations: Sequence[Generation], path: File) -> list[Generation]:
+    pairs = zip(generations, store.read_records(Claims, [path]), strict=False)
+    return [replace(generation, claims=claims.matched) for generation, claims in pairs]
+
+
+def read_first(path: File, samples: int, count: int, claims: File = "") -> list[Generation]:
+    """Read the first `count` generations: a detector's `limit` may end inside a shard."""
+    found = list(islice(read_generations([path], samples), count))
+    return with_claims(found, claims) if claims else found
+
+
+def holds_signal(path: File, generations: Sequence[Generation]) -> bool:
+    """Tell whether a signal's shard was computed from these very answers."""
+    return store.read_column([path], "basis") == [*map(signal_basis, generations)]
+
+
+def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:
+    if not holds_signal(path, generations):
+        raise UserError(
+            f"{path} was computed from answers that have since been sampled anew. Delete that file "
+            "and run the same command again."
+        )
+    return [*store.read_records(kind, [path])]
+
+
+def read_origins(paths: Iterable[File]) -> list[Origin]:
+    return [Origin(**row) for row in store.read_column(paths, "origin")]

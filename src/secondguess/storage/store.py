@@ -1,0 +1,211 @@
+"""Read and write artifacts: atomically, in open formats, with a format version.
+
+A record is one Parquet row. Its fields are columns, and an array is a struct of NumPy's dtype
+string, its shape and its C-ordered bytes.
+"""
+
+import json
+import os
+import re
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin, get_type_hints
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from secondguess.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+_VERSION_KEY = b"secondguess.format"
+# Also after apostrophes, so that quoting can be undone. A negative number is no formula.
+_FORMULA = re.compile(r"'*(?!-(?:\d+\.?\d*(?:e[-+]?\d+)?)\Z)\s*[-=+@\t\r]")
+
+File = str | Path
+Record = TypeVar("Record")
+
+
+@contextmanager
+def replacing(path: File) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` only once it is whole and on disk."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Could not write {path}: {error.strerror or error}. Free some disk space or quota, or "
+            "mend the folder's permissions, and run the same command again. Finished work is kept."
+        ) from None
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+class DamagedFileError(UserError):
+    def __init__(self, path: File) -> None:
+        super().__init__(
+            f"{path} is damaged or incomplete. Delete that file and run the same command again: "
+            "only it, and what follows from it, is computed anew."
+        )
+
+
+@contextmanager
+def _reading(path: File) -> Iterator[None]:
+    """Arrow reports a wrong checksum as an OSError too, but only the system's have a number."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, ValueError) as error:
+        if not isinstance(error, OSError) or not error.errno:
+            raise DamagedFileError(path) from None
+        raise UserError(
+            f"Could not read {path}: {os.strerror(error.errno)}. Check the file's permissions and "
+            "that its disk is reachable, and run the same command again. Finished work is kept."
+        ) from None
+
+
+def _check_version(path: File, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format {version}, and this secondguess reads up to {FORMAT_VERSION}. "
+            "Upgrade secondguess."
+        )
+
+
+def write_text(path: File, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_seconds(path: File, seconds: float) -> None:
+    """Note a duration in the form of Snakemake's benchmarks, which provenance adds up."""
+    write_text(path, f"s\n{seconds:.4f}\n")
+
+
+def write_json(path: File, content: dict[str, Any]) -> None:
+    versioned = {"format": FORMAT_VERSION, **content}
+    write_text(path, json.dumps(versioned, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: File) -> dict[str, Any]:
+    with _reading(path):
+        content: dict[str, Any] = json.loads(Path(path).read_bytes())
+    _check_version(path, content.pop("format"))
+    return content
+
+
+def write_table(path: File, table: pa.Table) -> None:
+    versioned = table.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    with replacing(path) as partial:
+        pq.write_table(versioned, partial, compression="zstd", write_page_checksum=True)
+
+
+def read_table(path: File, columns: list[str] | None = None) -> pa.Table:
+    with _reading(path), pq.ParquetFile(path, page_checksum_verification=True) as file:
+        _check_version(path, int((file.schema_arrow.metadata or {}).get(_VERSION_KEY, 1)))
+        return file.read(columns)
+
+
+def read_column(paths: Iterable[File], name: str) -> list[Any]:
+    """Return one field of records. A shard that lies past a dataset's end has no columns."""
+    return [row[name] for path in paths for row in read_table(path, [name]).to_pylist()]
+
+
+def _quoted(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unquoted(cell: Any) -> Any:
+    return cell.removeprefix("'") if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _with_texts(frame: "pd.DataFrame", change: Callable[[Any], Any]) -> "pd.DataFrame":
+    changed = frame.copy()
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        changed[name] = frame[name].map(change)
+    return changed.rename(columns=change)
+
+
+def as_csv(frame: "pd.DataFrame", line_end: str = "\n") -> str:
+    """A text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    safe = _with_texts(frame, _quoted)
+    return safe.to_csv(index=False, float_format="%.10g", lineterminator=line_end)
+
+
+def write_frame(path: File, frame: "pd.DataFrame") -> None:
+    if str(path).endswith(".csv"):
+        write_text(path, as_csv(frame))
+    else:
+        write_table(path, pa.Table.from_pandas(frame, preserve_index=False))
+
+
+def read_frame(path: File) -> "pd.DataFrame":
+    import pandas as pd  # scoring jobs are many and short, and do without it
+
+    if not str(path).endswith(".csv"):
+        frame: pd.DataFrame = read_table(path).to_pandas()
+        return frame
+    with _reading(path):
+        if not Path(path).read_bytes().endswith(b"\n"):
+            raise DamagedFileError(path)
+    # A dataset may be called `007` or `NA`.
+    names = dict.fromkeys(
+        [
+            *("model", "dataset", "detector", "baseline", "label", "other", "leader"),
+            *("other_leader", "train"),
+        ],
+        str,
+    )
+    frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
+    return _with_texts(frame, _unquoted)
+
+
+def encode(value: Any) -> Any:
+    if is_dataclass(value):
+        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.str, "shape": list(value.shape), "data": value.tobytes()}
+    return [encode(item) for item in value] if isinstance(value, list) else value
+
+
+_field_types = cache(get_type_hints)
+
+
+def decode(kind: Any, value: Any) -> Any:
+    if get_origin(kind) is list:
+        return [decode(get_args(kind)[0], item) for item in value]
+    if isinstance(kind, type) and is_dataclass(kind):
+        # A row that was stored before a field with a default existed lacks it.
+        held = {name for name, item in value.items() if item is not None}
+        given = {
+            f.name
+            for f in fields(kind)
+            if f.name in held or f.default is f.default_factory is MISSING
+        }
+        return kind(**{name: decode(_field_types(kind)[name], value[name]) for name in given})
+    if isinstance(value, dict):
+        return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])
+    return value
+
+
+def write_records(path: File, records: Sequence[object]) -> None:
+    write_table(path, pa.Table.from_pylist([encode(record) for record in records]))
+
+
+def read_records(kind: type[Record], paths: Iterable[File]) -> Iterator[Record]:
+    """Yield the files' records in order, with one file in memory at a time."""
+    for path in paths:
+        for row in read_table(path).to_pylist():
+            yield decode(kind, row)

@@ -1,0 +1,45 @@
+"""Prompt templates. Every built-in example is model-written, and from no benchmark.
+
+A template's fields are hashed into the keys of stored generations, so they cannot be renamed.
+"""
+
+from dataclasses import dataclass
+from string import Formatter
+
+
+@dataclass(frozen=True)
+class Example:
+    question: str
+    answer: str
+    context: str = ""
+
+
+@dataclass(frozen=True)
+class PromptTemplate:
+    task: str
+    instruction: str  # the system turn, if any
+    template: str  # a user's turn, with {question} and perhaps {context}
+    cue: str  # the answer prefix, for a model without a chat template
+    examples: tuple[Example, ...]
+
+    @property
+    def has_context(self) -> bool:
+        return "context" in placeholders(self.template)
+
+    def turns(self, examples: int, question: str, context: str) -> list[str]:
+        """Return the user's and the model's turns, up to the question."""
+
+        def asking(text: str, passage: str) -> str:
+            return self.template.format(question=text, context=passage).strip()
+
+        worked = ((asking(e.question, e.context), e.answer) for e in self.examples[:examples])
+        return [*(turn for pair in worked for turn in pair), asking(question, context)]
+
+
+def placeholders(template: str) -> set[str]:
+    """Return what stands between braces, as typed. An unmatched brace raises ValueError."""
+    return {
+        name + (f"!{conversion}" if conversion else "") + (f":{layout}" if layout else "")
+        for _, name, layout, conversion in Formatter().parse(template)
+        if name is not None
+    }

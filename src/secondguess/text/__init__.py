@@ -1,0 +1,1 @@
+"""This package finds words, sentences and the overlap of texts, in any script."""

@@ -1,0 +1,127 @@
+"""If torch's or transformers' internals change, the plain path gives the same numbers."""
+
+import platform
+
+import numpy as np
+import pytest
+import torch
+from tiny import ENCODERS, classifier, language_model, word_tokenizer
+from transformers.models.bert.modeling_bert import BertAttention, BertPooler
+from transformers.models.deberta_v2.modeling_deberta_v2 import (
+    DebertaV2Attention,
+    DisentangledSelfAttention,
+)
+
+from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
+from secondguess.errors import UserError
+from secondguess.models.packing import pack_linear_layers
+from secondguess.models.pairs import CrossEncoder
+
+WORDS = [f"w{i}" for i in range(40)]
+PAIRS = [("w1 w2", "w3"), ("w4", "w5 w6 w7"), (" ".join(WORDS[:20]), "w8 w9")]
+
+
+def hooks(model):
+    return sum(len(module._forward_pre_hooks) for module in model.modules())
+
+
+def linear_layers(model):
+    return sum(type(module) is torch.nn.Linear for module in model.modules())
+
+
+@torch.no_grad()
+def plain_logits(model):
+    inputs = (word_tokenizer(WORDS)(*pair, return_tensors="pt") for pair in PAIRS)
+    return np.concatenate([model(**one).logits.numpy() for one in inputs])
+
+
+def assert_plain_numbers(model, hooks_left):
+    expected = plain_logits(model)
+    found = CrossEncoder(model, word_tokenizer(WORDS)).logits(PAIRS)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+    assert hooks(model) == hooks_left
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("name", ENCODERS)
+def test_the_installed_internals_take_every_shortcut(name, dtype):
+    model = classifier(name).to(dtype)
+    pack_linear_layers(model)
+    CrossEncoder(model, word_tokenizer(WORDS))
+    assert hooks(model) == (3 if name == "deberta-v3" else 1)
+    if platform.machine() == "x86_64":
+        assert linear_layers(model) == 0
+
+
+def removed(*_):
+    raise AttributeError("no such operator")
+
+
+def new_schema(*_):
+    raise RuntimeError("expected at most 2 arguments")
+
+
+def ignores_weights(inputs, weight, bias, *_):
+    return bias.expand(*inputs.shape[:-1], -1)
+
+
+@pytest.mark.parametrize(
+    ("operator", "changed"),
+    [
+        ("_reorder_linear_weight", removed),
+        ("_linear_pointwise", new_schema),
+        ("_linear_pointwise", ignores_weights),
+    ],
+)
+def test_changed_onednn_operators_leave_the_plain_layers(monkeypatch, operator, changed):
+    model = classifier("bert")
+    expected, layers = plain_logits(model), linear_layers(model)
+    monkeypatch.setattr(torch.ops.mkldnn, operator, changed, raising=False)
+    pack_linear_layers(model)
+    assert linear_layers(model) == layers
+    np.testing.assert_array_equal(plain_logits(model), expected)
+
+
+def test_deberta_may_pass_its_relative_positions_without_a_name(monkeypatch):
+    def forward(self, states, mask, *_, relative_pos=None, rel_embeddings=None, **__):
+        attended, _ = self.self(states, mask, False, None, relative_pos, rel_embeddings)
+        return self.output(attended, states), None
+
+    monkeypatch.setattr(DebertaV2Attention, "forward", forward)
+    assert_plain_numbers(classifier("deberta-v3"), hooks_left=1)
+
+
+def test_deberta_may_read_its_table_in_another_order(monkeypatch):
+    bias = DisentangledSelfAttention.disentangled_attention_bias
+
+    def rolled(self, query, key, positions, table, scale):
+        return bias(self, query, key, positions, table.roll(len(table) // 2, 0), scale)
+
+    monkeypatch.setattr(DisentangledSelfAttention, "disentangled_attention_bias", rolled)
+    assert_plain_numbers(classifier("deberta-v3"), hooks_left=1)
+
+
+def test_a_classifier_may_read_more_than_the_first_token(monkeypatch):
+    monkeypatch.setattr(BertPooler, "forward", lambda self, x: self.dense(x[:, :2].mean(1)))
+    assert_plain_numbers(classifier("bert"), hooks_left=0)
+
+
+def test_the_attentions_output_layer_may_be_renamed(monkeypatch):
+    def forward(self, states, attention_mask=None, *_, **__):
+        attended, weights = self.self(states, attention_mask=attention_mask)
+        return self.projection(attended, states), weights
+
+    model = classifier("bert")
+    for layer in model.bert.encoder.layer:
+        layer.attention.projection = layer.attention.output
+        del layer.attention.output
+    monkeypatch.setattr(BertAttention, "forward", forward)
+    assert_plain_numbers(model, hooks_left=0)
+
+
+def test_the_sampler_refuses_a_model_that_ignores_the_choice_of_attention(monkeypatch):
+    model = language_model("llama")
+    ignored = property(lambda self: "eager", lambda self, name: None)
+    monkeypatch.setattr(type(model.config), "_attn_implementation", ignored)
+    with pytest.raises(UserError, match="cannot run"), tree_attention(model):
+        extend(model, Pool(), [Extension([], [1, 2, 3])])
