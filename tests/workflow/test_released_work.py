@@ -1,0 +1,111 @@
+"""The work that the first release stored still serves: no model runs again, and no number moves.
+
+`tests/support/store_release.py` made the archive with that release. It holds tiny models, three
+studies, their `results/work/` and trained detectors, and under `expected/` the release's results.
+"""
+
+import json
+import tarfile
+
+import pandas as pd
+import pytest
+import yaml
+from conftest import ROOT, Checkout, need_tagger
+
+from secondguess import Checker
+
+ARCHIVE = ROOT / "tests/golden/release-1/work.tar.xz"
+MODEL_RULES = {
+    *("download_model", "sample_answers", "request_answers", "inspect_answers"),
+    *("compare_answers", "embed_answers", "tag_answers", "consult_model", "consult_endpoint"),
+    *("label_semantic", "judge_answers"),
+}
+
+
+def unpack(folder):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(folder, filter="data")
+
+
+def released_checkout(folder, study):
+    """Return a checkout of today's code that holds the release's work and runs `study`."""
+    checkout = Checkout(folder, dict.fromkeys(["lm", "nli", "similarity", "embedding"]))
+    unpack(folder)
+    checkout.study = yaml.safe_load((folder / f"{study}.yaml").read_text())
+    return checkout
+
+
+def read_expected(folder, name):
+    return json.loads((folder / "expected" / name).read_text())
+
+
+def assert_no_model_is_planned(checkout):
+    planned = checkout.planned()
+    assert "collect_scores" in planned
+    assert not planned.keys() & MODEL_RULES
+
+
+@pytest.fixture(scope="module")
+def rerun(tmp_path_factory):
+    """Run the study with every untrained detector and labeller, up to its files of numbers."""
+    need_tagger()
+    checkout = released_checkout(tmp_path_factory.mktemp("released"), "signals")
+    assert_no_model_is_planned(checkout)  # its endpoint is gone, so nothing may be requested
+    files = [file for file in (checkout.folder / "results/work").rglob("*") if file.is_file()]
+    checkout.stored = {file: file.read_bytes() for file in files}
+    checkout.columns = read_expected(checkout.folder, "columns.json")
+    checkout.run(*(f"results/signals/{name}" for name in checkout.columns))
+    return checkout
+
+
+@pytest.mark.parametrize("study", ["kinds", "trained"])
+def test_no_model_runs_again_for_any_kind_of_model_task_or_feature(tmp_path, study):
+    assert_no_model_is_planned(released_checkout(tmp_path, study))
+
+
+def test_other_sampling_settings_do_not_take_the_stored_answers(tmp_path):
+    checkout = released_checkout(tmp_path, "kinds")
+    sampling = checkout.study["sampling"] | {"temperature": 0.9}
+    assert {"sample_answers", "request_answers"} <= checkout.planned(sampling=sampling).keys()
+
+
+def test_a_run_leaves_the_stored_work_as_it_was(rerun):
+    assert any("signals" in file.parts for file in rerun.stored)
+    assert [file for file, content in rerun.stored.items() if file.read_bytes() != content] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "keys"),
+    [
+        ("scores.parquet", ["detector", "id"]),
+        ("labels.parquet", ["label", "id"]),
+        ("claims.parquet", ["id", "claim"]),
+    ],
+)
+def test_scores_and_labels_are_those_of_the_release(rerun, name, keys):
+    expected = pd.read_parquet(rerun.folder / "expected/signals" / name).set_index(keys)
+    found = pd.read_parquet(rerun.folder / "results/signals" / name).set_index(keys)
+    # `all` may stand for more detectors by now.
+    found = found.loc[expected.index, expected.columns]
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-6)
+
+
+def test_every_file_of_numbers_keeps_its_columns(rerun):
+    lost = {}
+    for name, columns in rerun.columns.items():
+        read = pd.read_csv if name.endswith(".csv") else pd.read_parquet
+        if missing := {*columns} - {*read(rerun.folder / "results/signals" / name)}:
+            lost[name] = missing
+    assert lost == {}
+
+
+def test_stored_trained_detectors_give_the_scores_of_the_release(tmp_path, monkeypatch):
+    unpack(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    expected = read_expected(tmp_path, "trained.json")
+    result = Checker(**expected["settings"]).score(**expected["asked"])
+    assert len(expected["scores"]) == 12
+    assert result.scores == pytest.approx(expected["scores"], rel=1e-3, abs=1e-4)
+    assert {*expected["claims"][0]} >= {"probe", "saplma", "lookback-lens", "uhead"}
+    for claim, scores in zip(result.claims, expected["claims"], strict=True):
+        assert claim.scores == pytest.approx(scores, rel=1e-3, abs=1e-4)
