@@ -1,5 +1,6 @@
 # The AIC paper's study (Li et al., Findings of ACL 2026). config/README.md lists the keys.
 name: paper
+unanswered: wrong
 models:
   # The authors' notebook runs float32. `dtype: float32` does too, at twice the memory.
   - meta-llama/Llama-3.1-8B-Instruct  # gated: see docs/cluster.md

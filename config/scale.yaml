@@ -1,5 +1,6 @@
 # Narrow intervals and the claim about model size: more questions, and no NLI or similarity model.
 name: scale
+unanswered: wrong
 models:
   - {name: HuggingFaceTB/SmolLM2-135M-Instruct, dtype: bfloat16}
   - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}

@@ -1,5 +1,6 @@
 # The whole AIC paper at a size for a laptop. It shares its generations with scale.yaml.
 name: small
+unanswered: wrong
 models:
   - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
   - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16}

@@ -1,5 +1,6 @@
 # The tutorial's trained detectors and its three transfer tables, at a size for a laptop.
 name: supervised
+unanswered: wrong
 models:
   - name: HuggingFaceTB/SmolLM2-360M-Instruct
     dtype: bfloat16

@@ -1,5 +1,6 @@
 # The tutorial's comparison at a size for a laptop. Its QA answers are the first 200 of small.yaml's.
 name: tutorial-small
+unanswered: wrong
 models:
   - {name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: bfloat16}
   - {name: HuggingFaceTB/SmolLM2-1.7B-Instruct, dtype: bfloat16, datasets: [nq, triviaqa]}

@@ -1,6 +1,7 @@
 # The tutorial's three transfer tables at its scale. We do not have its data, so the
 # model, the datasets and the labels are our choice. FactBench needs a copy in `data_dir`.
 name: tutorial-supervised
+unanswered: wrong
 models: [meta-llama/Llama-3.1-8B-Instruct]  # gated: see docs/cluster.md
 datasets:
   - triviaqa

@@ -1,6 +1,7 @@
 # The tutorial's comparison (Panov, UncertaiNLP at EMNLP 2025), with every other detector beside its
 # own. The tutorial names the models and the tasks. The datasets and the labels are our choice.
 name: tutorial
+unanswered: wrong
 models:
   - meta-llama/Llama-3.1-8B  # both are gated: see docs/cluster.md
   - google/gemma-3-12b-pt

@@ -29,6 +29,7 @@ ATTENTION_FLOOR = 1e-12  # added before a logarithm
 
 
 Level = Literal["answer", "claim"]  # what a detector scores
+Status = Literal["answered", "declined", "empty", "failed"]
 
 
 class Capability(IntEnum):
@@ -147,6 +148,7 @@ class Generation:
     access: int = Capability.WEIGHTS
     pieces: list[str] | None = None
     spared: int = 0  # the samples after the N that adaptive sampling did not draw
+    status: str = ""  # of the greedy answer, if the server's own fields say that it is no attempt
     # The greedy answer's matched claims. They are stored apart, and put here when they are read.
     claims: list[Claim] = field(default_factory=list)
 

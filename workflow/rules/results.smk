@@ -40,6 +40,7 @@ rule collect_scores:
 rule collect_labels:
     input:
         inputs_of("collect_labels"),
+        answer_stats=rules.collect_answers.output.answer_stats,
     output:
         labels=f"{RESULTS}/labels.parquet",
     params:

@@ -3,4 +3,5 @@ from secondguess.storage import store
 from secondguess.study import collect
 
 with job(snakemake):
-    store.write_frame(snakemake.output.labels, collect.labels(snakemake.params.parts))
+    stats = store.read_frame(snakemake.input.answer_stats)
+    store.write_frame(snakemake.output.labels, collect.labels(snakemake.params.parts, stats))

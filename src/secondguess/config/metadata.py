@@ -8,10 +8,16 @@ from secondguess.records import Level
 PAPER_ENCODER = "sentence-transformers/nli-roberta-large"
 
 
+def short_name(source: str) -> str:
+    """Drop the owner of a Hub id, or the parents of a folder."""
+    return source.rstrip("/").rpartition("/")[2]
+
+
 class DetectorMetadata(Spec):
     name: str
     title: str
     method: str
+    summary: str = ""  # one line that says what it measures
     options: dict[str, Any] = {}
     base: str | None = None  # for a coupled detector, the study's same detector without AIC
     trended: str | None = None  # likewise, without LINE
@@ -47,12 +53,14 @@ class StudyMetadata(Spec):
     name: str
     seed: int = 0
     models: dict[str, str]  # name: Hub id or folder
+    own_names: list[str] = []  # the models' names that are neither
     datasets: dict[str, str | None]  # name: which of the paper's benchmarks it is, if any
     tasks: dict[str, str]  # by dataset
     places: list[tuple[str, str]]  # each model, with the datasets that it answered
     unlabelled: list[tuple[str, str]] = []
     notes: list[str] = []  # on where the answers came from
     metric: str  # of the ranking
+    unanswered: str = "skip"  # or "wrong"
     errors: list[float]  # the targets of selective generation
     confidence: float
     left_out: dict[str, str]  # why `all` passed over a detector
@@ -93,7 +101,7 @@ class StudyMetadata(Spec):
     def short(self, model: str) -> str:
         """Return a model's name without its owner or folder, unless that makes it ambiguous."""
         names = [*self.models, *dict(self.unlabelled), *(p.model for p in self.claim_pairs)]
-        last = {name: name.rstrip("/").rpartition("/")[2] for name in names}
+        last = {name: name if name in self.own_names else short_name(name) for name in names}
         return last[model] if len(set(last.values())) == len(last) else model
 
     @property

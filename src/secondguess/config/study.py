@@ -59,6 +59,10 @@ class Study(Settings):
     """How answers are judged. By default, `given` and for translations `chrf` come first."""
     metric: Literal["auroc", "prr"] | None = None
     """What the ranking and the advice go by. By default `auroc`, or `prr` with other tasks."""
+    unanswered: Literal["skip", "wrong"] = "skip"
+    """Whether declined, empty and failed answers are left out of the metrics, or count as wrong."""
+    refusals: list[Name] = []
+    """Your own phrases by which a model declines, beside the built-in ones."""
     selective: Selective = Selective()
     sweeps: Sweeps = Sweeps()
     claims: Annotated[ClaimSettings | None, SWITCH] = None
@@ -80,6 +84,12 @@ class Study(Settings):
                 "'.', '_' and '-', and avoid 'work', which holds the generations."
             )
         return name
+
+    @field_validator("refusals", mode="before")
+    @classmethod
+    def _one_phrase(cls, phrases: Any) -> Any:
+        """A single phrase needs no brackets, and its commas are its own."""
+        return [phrases] if isinstance(phrases, str) else phrases
 
     @field_validator("models", "datasets", "detectors", "labels")
     @classmethod

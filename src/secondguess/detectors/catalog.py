@@ -8,6 +8,7 @@ from typing import Any
 from secondguess.config.specs import DetectorSpec
 from secondguess.detectors import plugins, spectral
 from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED, Bound, Method
+from secondguess.detectors.summaries import SUMMARIES
 from secondguess.errors import UserError, unknown
 from secondguess.records import Capability, Level
 from secondguess.storage.keys import key
@@ -35,6 +36,18 @@ class Scorer:
     def title(self) -> str:
         title = f"{self.method.title}-AIC" if self.coupled else self.method.title
         return f"{title}-LINE" if self.detrended else title
+
+    @property
+    def summary(self) -> str:
+        """This is one line for a reader who does not know the method."""
+        is_built_in = self.method.source != "your own"
+        first = re.split(r"(?<=[.?!]) (?=[A-Z])", self.method.formula)[0] or "Your own detector."
+        sentences = [SUMMARIES.get(self.base, first) if is_built_in else first]
+        if self.coupled:
+            sentences.append("It is raised where sampled answers disagree (AIC).")
+        if self.detrended:
+            sentences.append("What the answer's length explains is taken out.")
+        return " ".join(sentences)
 
     @property
     def signals(self) -> tuple[str, ...]:

@@ -18,3 +18,20 @@ def numbered(names: Iterable[str]) -> Ints:
 def folds_of(names: Iterable[str], count: int = FOLDS) -> Ints:
     """Assign folds of even size, whatever the rows' order. Equal names share a fold."""
     return numbered(names) % count
+
+
+def groups_of(ids: Iterable[str], questions: Iterable[tuple[str, str]]) -> list[str]:
+    """Name each row by the id of the first row that has the same question and passage.
+
+    Equal questions are no independent evidence, so a group is resampled and split as a whole.
+    Letter case, spacing and the closing punctuation make no difference.
+    """
+    first: dict[str, str] = {}
+    return [
+        first.setdefault(digest([*map(_plain, texts)]), id_)
+        for id_, texts in zip(ids, questions, strict=True)
+    ]
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.casefold().split()).rstrip(" .?!")

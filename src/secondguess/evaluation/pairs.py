@@ -91,6 +91,22 @@ class ScoredPair:
         return self.scored_by(detector).measures(detector, label).metrics[metric]
 
 
+def counted(metadata: StudyMetadata, labels: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of labels.parquet that the metrics use, as they use them.
+
+    A file from before answers had a status and a group counts as distinct, answered questions.
+    """
+    labels = labels.assign(
+        status=labels.get("status", "answered"), group=labels.get("group", labels["id"])
+    )
+    answered = labels["status"] == "answered"
+    if metadata.unanswered == "skip":
+        return labels[answered]
+    return labels.assign(
+        quality=labels["quality"].where(answered, 0.0), wrong=labels["wrong"].where(answered, True)
+    )
+
+
 def read_pairs(metadata: StudyMetadata, scores: store.File, labels: store.File) -> list[ScoredPair]:
     """Read the (model, dataset) pairs that have labels."""
     return list(line_up(metadata, store.read_frame(scores), store.read_frame(labels)))

@@ -10,6 +10,7 @@ from secondguess.config.metadata import (
     DetectorMetadata,
     LabelMetadata,
     StudyMetadata,
+    short_name,
 )
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.data.claim_sets import SETS
@@ -37,12 +38,14 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
             for model in study.models
             if model.name in dict(labelled)
         },
+        own_names=[model.name for model in study.models if model.path or model.answers],
         datasets={d.name: d.kind if d.kind in _PAPER_DATA else None for d in datasets},
         tasks={dataset.name: study.settings[dataset.name].task for dataset in datasets},
         places=labelled,
         unlabelled=[place for place in places if place not in labelled],
         notes=[note for model in study.models for note in _notes(study, model)],
         metric=str(study.metric),
+        unanswered=study.unanswered,
         errors=sorted({*study.selective.error}),
         confidence=study.selective.confidence,
         left_out=study.left_out,
@@ -73,10 +76,6 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
     )
 
 
-def _short(model: Model) -> str:
-    return model.source.rstrip("/").rpartition("/")[2]
-
-
 def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimPair:
     settings, unit = study.claim_settings, Specs(study).split(dataset).unit
     if given := SETS.get(dataset.kind):
@@ -84,16 +83,18 @@ def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimP
         prompt = given.prompt
         if wording != FREE:
             prompt += f", in the template '{wording.template}' after '{wording.instruction}'"
-        note = f"labelled by people. {_short(model)} did not write these texts. "
+        note = f"labelled by people. {short_name(model.source)} did not write these texts. "
         note += f"It read them after {prompt}."
     else:
         note = (
-            f"the claims were extracted by {_short(settings.extractor)}, and "
+            f"the claims were extracted by {short_name(settings.extractor.source)}, and "
             if settings.extractor
             else ""
         )
         note += (
-            f"model-labelled by {_short(settings.judge)}." if settings.judge else "not labelled."
+            f"model-labelled by {short_name(settings.judge.source)}."
+            if settings.judge
+            else "not labelled."
         )
     return ClaimPair(model=model.name, dataset=dataset.name, unit=unit, note=note)
 
@@ -117,6 +118,7 @@ def _detector(
         name=detector.name,
         title=f"{title} (first {detector.limit})" if detector.limit else title,
         method=detector.kind,
+        summary=scorer.summary,
         options=detector.options,
         base=twin(uncoupled, scorer.own_options(detector.options)) if scorer.coupled else None,
         trended=twin(detector.kind.removesuffix("-line"), detector.options)
@@ -129,7 +131,7 @@ def _detector(
 
 def _notes(study: ResolvedStudy, model: Model) -> Iterator[str]:
     """Say what a reader must know of answers that are not a local model's own."""
-    reader = _short(model)
+    reader = short_name(model.source)
     if model.answers and model.is_local:
         drew = "" if model.samples else ", and drew the samples"
         yield f"{reader} read the answers of {model.name} under this study's prompt{drew}."

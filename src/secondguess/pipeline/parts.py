@@ -56,6 +56,7 @@ def collecting_jobs(plan: Plan) -> dict[str, Job]:
     specs = {
         "collect_answers": [
             part(run, questions=run.questions, shards=run.shards, samples=run.samples)
+            | {"refusals": study.refusals}
             for run in runs
         ],
         "collect_scores": [

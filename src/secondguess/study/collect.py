@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.records import Question
+from secondguess.evaluation.folds import groups_of
+from secondguess.records import Capability, Generation, Question
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
 from secondguess.storage.keys import digest
 from secondguess.storage.shards import read_generations, read_origins
+from secondguess.text.refusals import status_of
 
 Part = Mapping[str, Any]  # the names of a piece of a file, and the paths that it is read from
 
@@ -22,20 +24,30 @@ def _stack(frames: Iterable[pd.DataFrame], columns: str) -> pd.DataFrame:
     return pd.concat(found, ignore_index=True)[columns.split()]
 
 
+def _without_logprobs(found: Generation) -> int:
+    if found.access < Capability.LOGPROBS:
+        return 0
+    return sum(bool(np.isnan(found.answers[i].logprobs).any()) for i in found.scored_samples)
+
+
 def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the answers, and what can be said of them without any text."""
     texts, facts = [], []
     for part in parts:
-        questions = store.read_records(Question, part["questions"])
-        for question, found in zip(
-            questions, read_generations(part["shards"], part["samples"]), strict=True
-        ):
+        questions = [*store.read_records(Question, part["questions"])]
+        groups = groups_of((q.id for q in questions), ((q.text, q.context) for q in questions))
+        generations = read_generations(part["shards"], part["samples"])
+        for question, group, found in zip(questions, groups, generations, strict=True):
+            status = status_of(
+                found.greedy.text, question.references, part["refusals"], found.status
+            )
             place = {"model": part["model"], "dataset": part["dataset"], "id": found.id}
             drawn = [found.answers[index] for index in found.samples]
             texts.append(
                 place
                 | {"question": found.question, "answer": found.greedy.text}
                 | {"samples": [answer.text for answer in drawn], "references": question.references}
+                | {"status": status}
             )
             facts.append(
                 place
@@ -43,7 +55,10 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 | {"truncated_samples": sum(answer.truncated for answer in drawn)}
                 | {"empty_samples": sum(not answer.text for answer in drawn)}
                 | {"greedy_tokens": len(found.greedy.reasoning) + len(found.greedy.tokens)}
-                | {"tree_tokens": found.decoded_tokens}
+                | {"tree_tokens": found.decoded_tokens, "status": status, "group": group}
+                | {"samples_without_logprobs": _without_logprobs(found)}
+                | {"answer_words": len(found.greedy.text.split())}
+                | {"reference_words": min(map(len, map(str.split, question.references)), default=0)}
             )
     return pd.DataFrame(texts), pd.DataFrame(facts)
 
@@ -64,9 +79,11 @@ def _judged(part: Part) -> pd.DataFrame:
     return quality.assign(wrong=quality["quality"] < part["threshold"])
 
 
-def labels(parts: Sequence[Part]) -> pd.DataFrame:
+def labels(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
     frames = (_judged(part).assign(**part) for part in parts)
-    return _stack(frames, "model dataset id label quality wrong")
+    place = ["model", "dataset", "id"]
+    judged = _stack(frames, "model dataset id label quality wrong")
+    return judged.merge(facts[[*place, "status", "group"]], on=place)
 
 
 def sweeps(parts: Sequence[Part]) -> pd.DataFrame:
