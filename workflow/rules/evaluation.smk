@@ -2,7 +2,7 @@ rule compute_auroc:
     """Compute AUROC and every other metric."""
     input:
         inputs_of("compute_auroc"),
-        **result_files("scores.parquet", "labels.parquet"),
+        **result_files("scores.parquet", "labels.parquet", "costs.csv", "answer_stats.parquet"),
     output:
         metrics=report(
             f"{RESULTS}/metrics.csv",
@@ -11,6 +11,7 @@ rule compute_auroc:
         ),
         comparisons=f"{RESULTS}/comparisons.csv",
         ranking=f"{RESULTS}/ranking.csv",
+        recommendations=f"{RESULTS}/recommendations.csv",
         task_metrics=f"{RESULTS}/task_metrics.csv",
         calibration=f"{RESULTS}/calibration.csv",
         reliability=f"{RESULTS}/reliability.parquet",
@@ -54,10 +55,11 @@ rule compute_correlations:
 rule find_thresholds:
     input:
         inputs_of("find_thresholds"),
-        **result_files("scores.parquet", "labels.parquet"),
+        **result_files("scores.parquet", "labels.parquet", "answer_stats.parquet"),
     output:
         thresholds=f"{RESULTS}/thresholds.csv",
         selective=f"{RESULTS}/selective.csv",
+        abstention=f"{RESULTS}/abstention.csv",
     params:
         metadata=METADATA,
         signature=signature_of("find_thresholds"),

@@ -4,6 +4,8 @@ EVALUATION = answer_files(
     "metrics.csv",
     "comparisons.csv",
     "ranking.csv",
+    "recommendations.csv",
+    "abstention.csv",
     "task_metrics.csv",
     "calibration.csv",
     "reliability.parquet",
@@ -30,12 +32,13 @@ rule render_tables:
     input:
         inputs_of("render_tables"),
         **EVALUATION,
-        **answer_files("costs.csv", "labels.parquet"),
+        **answer_files("costs.csv", "labels.parquet", "answer_stats.parquet"),
         **claim_files("claims.parquet"),
     output:
         tables=report(TABLES, caption="../report/table.rst", category="Tables"),
         table3=f"{FIGURES}/table3.txt",
         prr=f"{FIGURES}/prr.txt",
+        verdict=f"{FIGURES}/verdict.txt",
     params:
         metadata=METADATA,
         signature=signature_of("render_tables"),

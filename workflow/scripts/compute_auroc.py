@@ -1,5 +1,6 @@
 from secondguess.config.metadata import StudyMetadata
 from secondguess.evaluation.pairs import read_pairs
+from secondguess.evaluation.recommendation import recommendations_frame
 from secondguess.evaluation.stage import evaluate
 from secondguess.runtime.job import job
 from secondguess.storage import store
@@ -9,3 +10,6 @@ with job(snakemake):
     pairs = read_pairs(metadata, snakemake.input.scores, snakemake.input.labels)
     for name, frame in evaluate(metadata, pairs).items():
         store.write_frame(snakemake.output[name], frame)
+    costs, stats = map(store.read_frame, (snakemake.input.costs, snakemake.input.answer_stats))
+    recommended = recommendations_frame(metadata, pairs, costs, stats)
+    store.write_frame(snakemake.output.recommendations, recommended)

@@ -1,5 +1,5 @@
 from secondguess.config.metadata import StudyMetadata
-from secondguess.report import latex
+from secondguess.report import latex, verdict
 from secondguess.report.registry import (
     TABLES,
     table_names,
@@ -18,3 +18,4 @@ with job(snakemake):
         shown = [name for name in names if name in {main, "unlabelled", "claim_metrics"}]
         text = "\n".join(as_text(built) for name in shown for built in TABLES[name].build(results))
         store.write_text(snakemake.output[main], text)
+    store.write_text(snakemake.output.verdict, verdict.as_text(verdict.verdicts(results)))

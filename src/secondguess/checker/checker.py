@@ -16,8 +16,9 @@ from secondguess.config.resolved import ResolvedStudy
 from secondguess.detectors import plugins
 from secondguess.detectors.catalog import find
 from secondguess.errors import UserError, unknown
+from secondguess.evaluation.abstention import Goal
 from secondguess.pipeline.resolve import resolve
-from secondguess.records import Level, Question
+from secondguess.records import Level, Question, Status
 from secondguess.tasks.registry import DEFAULT_TASK, LONG_ANSWER_TOKENS
 
 _AT_ONCE = 250  # questions, which bounds the memory
@@ -34,6 +35,7 @@ class Result:
     confidence: float | None = None  # from a study with labels: the expected quality
     abstain: bool | None = None  # from a study
     claims: list[Claim] | None = None  # if they were asked for
+    status: Status = "answered"  # or declined, empty or failed
 
 
 def _loaded(model: Any, tokenizer: Any) -> Model:
@@ -54,6 +56,16 @@ def _unwrapped(model: Any) -> Any:
 def _with_claim_detectors(study: ResolvedStudy, detectors: list[Detector]) -> ResolvedStudy:
     claims = study.claim_settings.model_copy(update={"detectors": detectors})
     return study.model_copy(update={"claims": claims})
+
+
+def _goal(**targets: float | None) -> Goal | None:
+    given = [(rule, target) for rule, target in targets.items() if target is not None]
+    if len(given) > 1:
+        raise UserError(f"One threshold cannot follow {' and '.join(dict(given))}. Keep one.")
+    for rule, target in given:
+        if not 0 < target <= 1 or (rule, target) == ("error", 1):
+            raise UserError(f"`{rule}` is a share between 0 and 1, such as 0.2, and not {target}.")
+    return next(iter(given), None)
 
 
 class Checker:
@@ -80,6 +92,7 @@ class Checker:
         seed: int = 0,
         task: str = "qa",
         claims: bool | Mapping[str, Any] = False,
+        refusals: Sequence[str] = (),
     ) -> None:
         if claims not in (False, None) and task == DEFAULT_TASK and prompt is None:
             prompt = {"template": "{question}"}
@@ -97,6 +110,7 @@ class Checker:
             {"name": "checker", "models": [entry], "detectors": detectors, "seed": seed}
             | {"datasets": [{"name": "asked", "path": "asked", "task": task}]}
             | {"prompt": prompt, "sampling": sampling, "helpers": helpers, "claims": claims}
+            | {"refusals": refusals}
         )
         study, named = (
             resolve(given, read_datasets=False),
@@ -123,17 +137,19 @@ class Checker:
         detector: str | None = None,
         label: str | None = None,
         error: float | None = None,
+        precision: float | None = None,
+        recall: float | None = None,
+        coverage: float | None = None,
         claims: bool | str = False,
     ) -> Self:
         """Return a checker with a finished study's settings, calibration and threshold.
 
         `file` is the study's YAML file. `model` and `dataset` choose among several. By default,
-        `detector` is the recommended one, `label` the first, and `error` the lowest of the study's
-        targets that a threshold meets. If none does, the threshold is the label-free one. `claims`
-        is true for the study's best claim detector, or names one.
+        `detector` is the recommended one, `label` the first, and the threshold the report's. One
+        of `error`, `precision`, `recall` and `coverage` chooses another. `claims` is true for the
+        study's best claim detector, or names one.
         """
-        if error is not None and not 0 < error < 1:
-            raise UserError(f"`error` is a share between 0 and 1, such as 0.2, and not {error}.")
+        goal = _goal(error=error, precision=precision, recall=recall, coverage=coverage)
         path = Path(file).expanduser().resolve()
         # The study ran in its file's folder, or else in this one.
         with contextlib.chdir(path.parent if (path.parent / "results").is_dir() else "."):
@@ -144,7 +160,7 @@ class Checker:
             learnt: dict[tuple[str, Level], Learnt] = {}
             if not finished.dataset.has_claims:
                 chosen = finished.detector(detector)
-                checker._policy = finished.policy(chosen, label, error)
+                checker._policy = finished.policy(chosen, label, goal)
                 study = study.model_copy(update={"detectors": [chosen]})
                 learnt |= finished.learnt(chosen, level="answer")
             if claims or finished.dataset.has_claims:
@@ -164,12 +180,14 @@ class Checker:
 
     @property
     def threshold(self) -> float | None:
-        return self._policy.threshold if self._policy else None
+        return self._policy.threshold.value if self._policy else None
 
     @property
     def error(self) -> float | None:
-        """The threshold guarantees this error rate, unless it is the label-free one."""
-        return self._policy.error if self._policy else None
+        """This is the error rate that the threshold guarantees, if it guarantees any."""
+        if self._policy and self._policy.threshold.rule == "error":
+            return self._policy.threshold.target
+        return None
 
     def ask(self, questions: str | Iterable[str | Mapping[str, Any]]) -> list[Result]:
         """Return a result for each question, in order.
@@ -184,6 +202,7 @@ class Checker:
             for scored in self._engine.run(asked[start : start + _AT_ONCE]):
                 found, scores = scored.generation, scored.scores
                 samples = [found.answers[index].text for index in found.samples]
+                status = scored.status
                 results.append(
                     Result(
                         found.id,
@@ -191,9 +210,10 @@ class Checker:
                         found.greedy.text,
                         samples,
                         scores,
-                        policy.confidence(scores[policy.detector]) if policy else None,
-                        policy.abstains(scores[policy.detector]) if policy else None,
+                        policy.confidence(scores[policy.detector], status) if policy else None,
+                        policy.abstains(scores[policy.detector], status) if policy else None,
                         marked(scored, self._claim_threshold),
+                        status,
                     )
                 )
         return results

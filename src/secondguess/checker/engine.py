@@ -20,9 +20,10 @@ from secondguess.detectors.supervised import fitting
 from secondguess.errors import UserError
 from secondguess.models.toolkit import Toolkit
 from secondguess.pipeline.specs import Specs
-from secondguess.records import Claims, Generation, Level, Question
+from secondguess.records import Claims, Generation, Level, Question, Status
 from secondguess.signals.registry import SIGNALS
 from secondguess.signals.stage import Compute, prepare_signal
+from secondguess.text.refusals import status_of
 
 Scoring = Callable[[Generation, Mapping[str, Any]], list[float]]  # of the answer, or of each claim
 
@@ -39,6 +40,7 @@ class Learnt:
 @dataclass(frozen=True)
 class Scored:
     generation: Generation
+    status: Status
     scores: dict[str, float]
     claims: Claims | None
     claim_scores: dict[str, list[float]]  # of the matched claims
@@ -58,7 +60,7 @@ class Engine:
     ) -> None:
         specs, learnt, self._revisions = Specs(study), learnt or {}, revisions or {}
         self.spec = specs.generation(model, dataset)
-        self.needs_answers = bool(model.answers)
+        self.needs_answers, self._refusals = bool(model.answers), study.refusals
         claim_detectors = study.claims.detectors if study.claims else []
         detectors: dict[tuple[str, Level], DetectorSpec] = {
             (d.name, "answer"): specs.detector(model, d) for d in study.detectors
@@ -148,4 +150,5 @@ class Engine:
             scores = {place: score(generation, own) for place, score in self._scorings.items()}
             whole = {name: found[0] for (name, level), found in scores.items() if level == "answer"}
             parts = {name: found for (name, level), found in scores.items() if level == "claim"}
-            yield Scored(generation, whole, claims[row], parts)
+            status = status_of(generation.greedy.text, [], self._refusals, generation.status)
+            yield Scored(generation, status, whole, claims[row], parts)

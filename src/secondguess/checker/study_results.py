@@ -1,14 +1,16 @@
 """What a finished study tells about new answers of the same model."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from secondguess.checker.abstention import AbstentionPolicy
+from secondguess.checker.changes import Deployment
 from secondguess.checker.engine import Learnt
 from secondguess.config import Dataset, Detector, Label, Model
 from secondguess.config.resolved import ResolvedStudy
@@ -16,14 +18,14 @@ from secondguess.config.specs import ScoringSpec
 from secondguess.detectors.catalog import WEIGHTS, find
 from secondguess.detectors.stage import learn
 from secondguess.errors import UserError, unknown
-from secondguess.evaluation.selective import guaranteed_threshold, held_out
-from secondguess.evaluation.threshold import knee
+from secondguess.evaluation.abstention import Goal, deployed, reaching, without_labels
+from secondguess.evaluation.pairs import line_up, unlabelled_scores
+from secondguess.pipeline.metadata import metadata_of
 from secondguess.pipeline.planner import plan_study
 from secondguess.pipeline.resolve import resolve
 from secondguess.pipeline.studyfile import read_study
 from secondguess.records import Level
 from secondguess.storage import store
-from secondguess.study.provenance import without_paths
 
 Entry = TypeVar("Entry", Model, Dataset, Detector, Label)
 
@@ -36,13 +38,6 @@ def _chosen(kind: str, name: str | None, entries: Sequence[Entry]) -> Entry:
         if wanted in names:
             return entries[names.index(wanted)]
     raise UserError(unknown(kind, str(name), names))
-
-
-def _agrees(then: Any, now: Any) -> bool:
-    """A key that did not exist when the study ran is no change."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return all(_agrees(value, now.get(name)) for name, value in then.items())
-    return bool(then == now)
 
 
 class StudyResults:
@@ -76,12 +71,24 @@ class StudyResults:
         return frame
 
     def detector(self, name: str | None) -> Detector:
-        """The default is the one that the report recommends or features."""
-        names = [detector.name for detector in self.study.detectors]
-        ranked = self._rows("ranking.csv").dropna(subset="value")["detector"]
-        usual = [*ranked, *(name for name in ("ppl-aic", "msp") if name in names), names[-1]]
-        detector = _chosen("detector", name or usual[0], self.study.detectors)
-        return self._unchanged(detector, level="answer")
+        """The default is the recommended one. Without one, it warns and takes the leader."""
+        if name is None and (self._folder / "recommendations.csv").exists():
+            name = next(iter(self._rows("recommendations.csv")["detector"].dropna()), None)
+        if name is None:
+            ranked = self._rows("ranking.csv").dropna(subset="value")["detector"]
+            name = next(iter(ranked), metadata_of(self.study).featured)
+            warnings.warn(
+                f"{self._file.name} recommends no detector for {self.model.name}. "
+                f"{self._why_not()} Using {name} all the same. To choose, pass `detector`.",
+                stacklevel=3,
+            )
+        return _chosen("detector", name, self.study.detectors)
+
+    def _why_not(self) -> str:
+        if not (self._folder / "recommendations.csv").exists():
+            return "An earlier release ran it: run it again, which asks no model anew."
+        reasons = self._rows("recommendations.csv")["reason"]
+        return str(next(iter(reasons), "Its answers have no labels."))
 
     def claim_detector(self, name: str | None) -> tuple[Detector, float]:
         """Return it with its threshold. The default is the one that the report highlights by."""
@@ -106,38 +113,14 @@ class StudyResults:
             sampling = sampling.model_copy(update={"samples": count})
         return study.model_copy(update={"claims": claims, "sampling": sampling})
 
-    def _unchanged(self, detector: Detector, level: Level) -> Detector:
-        now = self.study.as_config() | {
-            "data": {self.dataset.name: self.study.settings[self.dataset.name].as_config()}
-        }
-        then = self._provenance["config"] | {"data": self._provenance["data"]}
-        if not _agrees(*(self._settings(without_paths(c), detector, level) for c in (then, now))):
+    def _unchanged(self, detector: Detector, level: Level, label: str | None = None) -> Detector:
+        used = Deployment(self.study, self.model, self.dataset, detector, level, label)
+        if changes := used.changes(self._provenance):
             raise UserError(
-                f"{self._file.name} has changed since it ran, so its calibration does not hold. "
-                f"Run `secondguess run {self._file.name}` again."
+                f"{self._file.name} has changed since it ran ({', '.join(changes)}), so its "
+                f"calibration does not hold. Run `secondguess run {self._file.name}` again."
             )
         return detector
-
-    def _settings(self, config: dict[str, Any], detector: Detector, level: Level) -> dict[str, Any]:
-        """Pick all that a score's scale depends on."""
-
-        def entry(entries: list[dict[str, Any]], name: str) -> dict[str, Any]:
-            return next((one for one in entries if one["name"] == without_paths(name)), {})
-
-        def picked(values: dict[str, Any], keys: str) -> dict[str, Any]:
-            return {name: values.get(name) for name in keys.split()}
-
-        scope = (config.get("claims") or {}) if level == "claim" else config
-        return {
-            "samples": config["sampling"]["samples"],
-            "helpers": config["helpers"],
-            "model": picked(
-                entry(config["models"], self.model.name), "name path revision dtype answers samples"
-            ),
-            "data": picked(config["data"].get(self.dataset.name, {}), "task prompt sampling"),
-            "detector": [entry(scope.get("detectors", []), detector.name)],
-            "claims": picked(scope, "unit language samples"),
-        }
 
     def learnt(self, detector: Detector, level: Level) -> dict[tuple[str, Level], Learnt]:
         scorer = find(detector.kind, detector.path, level=level)
@@ -159,50 +142,36 @@ class StudyResults:
         found = learn(scoring, scores.detector)
         return {(detector.name, level): Learnt(*found)}
 
-    def policy(
-        self, detector: Detector, label: str | None, error: float | None
-    ) -> AbstentionPolicy:
-        """The thresholds are those of selective.csv and thresholds.csv, in full precision."""
-        place = {"dataset": self.dataset.name}
-        scores = self._rows("scores.parquet", **place, detector=detector.name).set_index("id")[
-            "score"
-        ]
-        labels = self._rows("labels.parquet", **place)
+    def policy(self, detector: Detector, label: str | None, goal: Goal | None) -> AbstentionPolicy:
+        """Without a `goal`, the threshold is that of abstention.csv."""
+        metadata, dataset = metadata_of(self.study), self.dataset.name
+        scores, labels = (self._rows(f"{n}.parquet", dataset=dataset) for n in ("scores", "labels"))
         names = [*labels["label"].unique()]
         if label and label not in names:
             raise UserError(unknown("label", label, names))
-        if not names:
-            if error is not None:
-                raise UserError(
-                    f"{self.dataset.name} has no references, so no `error` can be promised."
-                )
-            return AbstentionPolicy(
-                detector.name, knee(scores.to_numpy()), None, np.empty(0), np.empty(0)
-            )
+        label = label or next(iter(names), None)
+        self._unchanged(detector, "answer", label)
+        if label is None:
+            if goal and goal[0] != "coverage":
+                raise UserError(f"{dataset} has no references, so no `{goal[0]}` can be promised.")
+            metadata = metadata.model_copy(update={"unlabelled": [(self.model.name, dataset)]})
+            own = scores[scores["detector"] == detector.name]
+            score = unlabelled_scores(metadata, own, self._rows("answer_stats.parquet"))["score"]
+            threshold = without_labels(score.to_numpy(), goal or metadata.goal)
+            return AbstentionPolicy(detector.name, threshold, np.empty(0), np.empty(0))
 
-        complete = labels.groupby("id")["label"].transform("size") == len(names)
-        rows = labels[complete & (labels["label"] == (label or names[0]))].join(
-            scores, "id", how="inner"
-        )
-        score, wrong, choosing = (
-            rows["score"].to_numpy(),
-            rows["wrong"].to_numpy(),
-            ~held_out(rows["id"]),
-        )
-        defined = np.isfinite(score)
-        known = np.where(defined, score, score[defined].max() if defined.any() else 0)
-        selective = self.study.selective
-        for target in sorted(selective.error) if error is None else [error]:
-            cut = guaranteed_threshold(
-                wrong[choosing], score[choosing], target, selective.confidence
-            )
-            if not math.isnan(cut):
-                return AbstentionPolicy(
-                    detector.name, cut, target, known, rows["quality"].to_numpy()
+        pair = next(line_up(metadata, scores, labels)).scored_by(detector.name)
+        if goal is None:
+            threshold = deployed(metadata, pair, detector.name, label)
+        else:
+            threshold = reaching(pair, detector.name, label, goal, metadata.confidence)
+            if math.isnan(threshold.value):
+                wanted = "guarantees an error rate" if goal[0] == "error" else f"has a {goal[0]}"
+                raise UserError(
+                    f"On these {pair.question_count} questions, no threshold of {detector.name} "
+                    f"{wanted} of {goal[1]:g}. Ask for less, or run the study with more questions."
                 )
-        if error is not None:
-            raise UserError(
-                f"On these {len(rows)} questions, no threshold of {detector.name} guarantees an "
-                f"error rate of {error:g}. Allow more, or run the study with more questions."
-            )
-        return AbstentionPolicy(detector.name, knee(score), None, known, rows["quality"].to_numpy())
+        known = pair.score(detector.name)
+        defined = np.isfinite(known)
+        known = np.where(defined, known, known[defined].max() if defined.any() else 0)
+        return AbstentionPolicy(detector.name, threshold, known, pair.quality[label].to_numpy())

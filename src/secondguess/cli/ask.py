@@ -4,6 +4,7 @@ import json
 import math
 import os
 import sys
+import warnings
 from argparse import Namespace
 from collections import Counter
 from dataclasses import asdict
@@ -27,7 +28,11 @@ def _checker(options: Namespace) -> Checker:
         chosen = {"model": options.model, "dataset": options.dataset, "detector": options.detectors}
         if options.claims:
             chosen |= {"detector": None, "claims": options.detectors or True}
-        return Checker.from_study(options.study, **chosen)
+        with warnings.catch_warnings(record=True) as caught:
+            checker = Checker.from_study(options.study, **chosen)
+        for warning in caught:
+            print(f"Warning: {warning.message}", file=sys.stderr)
+        return checker
     model = {"name": options.model or DEFAULT_MODEL, "endpoint": options.endpoint}
     if options.claims:
         claims = {key: getattr(options, key) for key in ("detectors", "unit", "extractor")}
@@ -74,10 +79,12 @@ def _described(checker: Checker, result: Result) -> str:
     if result.claims is not None:
         facts |= {"Answer": _highlighted(result) or ["(empty)"], "Samples": [], "Scores": []}
         facts["Claims"] = [*map(_claim_line, result.claims), "(! marks the most doubted)"]
+    if result.status != "answered":
+        facts["Status"] = [result.status]
     if result.confidence is not None:
         facts["Confidence"] = [f"{result.confidence:.0%}"]
     if result.abstain is not None:
-        promise = f"for at most {checker.error:.0%} wrong" if checker.error else "label-free"
+        promise = f"for at most {checker.error:.0%} wrong" if checker.error else "no guarantee"
         verdict = "abstain" if result.abstain else "answer"
         facts["Decision"] = [f"{verdict} (threshold {checker.threshold:.4g}, {promise})"]
     return "".join(

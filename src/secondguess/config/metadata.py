@@ -63,6 +63,7 @@ class StudyMetadata(Spec):
     unanswered: str = "skip"  # or "wrong"
     errors: list[float]  # the targets of selective generation
     confidence: float
+    goal: tuple[str, float] | None = None  # a precision, recall or coverage to deploy instead
     left_out: dict[str, str]  # why `all` passed over a detector
     detectors: list[DetectorMetadata]
     labels: list[LabelMetadata]

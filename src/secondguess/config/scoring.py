@@ -9,6 +9,8 @@ from secondguess.config.settings import Settings
 from secondguess.errors import unknown
 from secondguess.labels.registry import LABELLERS
 
+Share = Annotated[float, Field(gt=0, le=1)]
+
 
 class Detector(Settings):
     model_config = ConfigDict(extra="allow")  # the options, which the registry checks
@@ -77,6 +79,26 @@ class Selective(Settings):
     """The share of wrong answers to stay under, among those kept. One target, or several."""
     confidence: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """How sure the guarantee is."""
+    precision: Share | None = None
+    """Deploy the threshold at which this share of the withheld answers is wrong."""
+    recall: Share | None = None
+    """Or the one that withholds this share of the wrong answers."""
+    coverage: Share | None = None
+    """Or the one that keeps this share of all answers. None of the three is guaranteed."""
+
+    @property
+    def goal(self) -> tuple[str, float] | None:
+        return next(iter(self._goals.items()), None)
+
+    @property
+    def _goals(self) -> dict[str, float]:
+        return self.model_dump(include={"precision", "recall", "coverage"}, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _one_goal(self) -> Self:
+        if len(self._goals) > 1:
+            raise ValueError(f"one threshold cannot follow {' and '.join(self._goals)}. Keep one.")
+        return self
 
 
 class Helpers(Settings):

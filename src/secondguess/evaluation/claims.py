@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from secondguess.config.metadata import DetectorMetadata, StudyMetadata, TransferMetadata
-from secondguess.evaluation.bootstrap import Bootstrap, Estimate, mean
+from secondguess.evaluation.bootstrap import UNDEFINED, Bootstrap, Estimate
+from secondguess.evaluation.pairs import counted
 
 DOUBTED = 0.25  # the share of claims that is marked, where no labels say how many are wrong
 _COLUMNS = (
@@ -16,16 +17,24 @@ _COLUMNS = (
 
 
 def _metric_rows(
-    rows: pd.DataFrame, detectors: Sequence[DetectorMetadata], metrics: Sequence[str], seed: int
+    rows: pd.DataFrame,
+    detectors: Sequence[DetectorMetadata],
+    metrics: Sequence[str],
+    seed: int,
+    in_domain: bool = True,
 ) -> Iterator[dict[str, object]]:
-    """Measure each detector on one dataset's labelled rows, and `msp` on the same rows."""
+    """Measure each detector on one dataset's labelled rows, and `msp` on the same rows.
+
+    If they are `in_domain`, a trained detector's scores of them are cross-fitted.
+    """
     msp = next((d.name for d in detectors if d.method == "msp" and not d.limit), None)
 
     @cache
     def within(limit: int | None) -> tuple[pd.DataFrame, Bootstrap]:
         subset = rows[rows["position"] < (limit or np.inf)]
-        ids, members = np.unique(subset["id"].to_numpy(str), return_inverse=True)
-        return subset, Bootstrap(len(ids), seed, rows["dataset"].iloc[0], members)
+        groups = subset.get("group", subset["id"]).to_numpy(str)  # An older file has only ids.
+        names, questions = np.unique(groups, return_inverse=True)
+        return subset, Bootstrap(len(names), seed, rows["dataset"].iloc[0]).of(questions)
 
     @cache
     def estimate(name: str, metric: str, limit: int | None) -> Estimate:
@@ -43,9 +52,11 @@ def _metric_rows(
             if not (rows["position"] < (d.limit or np.inf)).any():
                 continue
             subset, result = within(d.limit)[0], estimate(d.name, metric, d.limit)
-            baseline = estimate(msp, metric, d.limit) if msp else mean([])
+            if d.trained and in_domain:
+                result = result.cross_fitted(-np.inf if metric == "prr" else 0)
+            baseline = estimate(msp, metric, d.limit) if msp else UNDEFINED
             gain = result - baseline
-            low, high = gain.interval if gain.testable else (np.nan, np.nan)
+            low, high = gain.interval
             yield (
                 {"detector": d.name, "metric": metric, **result.columns()}
                 | {
@@ -102,7 +113,8 @@ def _answers(
     scores, labels = (_rows_of(files[name], model, dataset) for name in ("scores", "labels"))
     wide = scores.pivot(index="id", columns="detector", values="score").add_prefix("score_")
     wide["position"] = pd.Index(scores["id"].unique()).get_indexer(wide.index)
-    return labels[labels["label"] == metadata.labels_of(dataset)[0].name].join(wide, on="id")
+    first = labels[labels["label"] == metadata.labels_of(dataset)[0].name]
+    return counted(metadata, first).join(wide, on="id")
 
 
 def _transfer_scores(
@@ -130,7 +142,9 @@ def transfer_metrics_frame(metadata: StudyMetadata, files: dict[str, pd.DataFram
         for dataset in (setup.train, *setup.tests):
             subset = _transfer_scores(metadata, files, setup, dataset)
             key = {"level": setup.level, "model": setup.model, "train": setup.train}
-            measured = _metric_rows(subset, metadata.transferred(setup), metrics, metadata.seed)
+            measured = _metric_rows(
+                subset, metadata.transferred(setup), metrics, metadata.seed, dataset == setup.train
+            )
             rows += [key | {"dataset": dataset} | row for row in measured]
     frame = pd.DataFrame(rows, columns=["level", "model", "train", "dataset", *_COLUMNS.split()])
     return frame.drop_duplicates(["level", "model", "train", "dataset", "detector", "metric"])

@@ -9,7 +9,10 @@ from secondguess.config.metadata import StudyMetadata
 from secondguess.evaluation.bootstrap import Estimate, holm, mean, tied_with_best
 from secondguess.evaluation.pairs import LOWER_IS_BETTER, METRICS, ScoredPair
 
-_METRICS = "model dataset detector label metric value low high n n_wrong n_undefined tied_with_best"
+_METRICS = (
+    "model dataset detector label metric value low high n n_wrong n_undefined tied_with_best "
+    "n_questions"
+)
 _MEANS = ["detector", "value", "low", "high", "tied_with_best", "metric"]
 _COMPARISONS = (
     "model dataset label metric detector baseline difference low high p_value p_raw family"
@@ -41,6 +44,7 @@ def _metric_rows(
             | {"metric": metric, **columns}
             | {"n": len(subset.wrong), "n_wrong": int(subset.wrong[label].sum())}
             | {"n_undefined": int(subset.scores[name].isna().sum()), "tied_with_best": tied}
+            | {"n_questions": subset.question_count}
         )
 
 

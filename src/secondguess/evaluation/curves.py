@@ -16,7 +16,7 @@ def risk_coverage_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.
     rows = []
     for pair, detector in by_detector(metadata, pairs):
         label = pair.labels[0]
-        curves = COVERAGES, pair.measures(detector, label).risks, pair.oracle(label).risks
+        curves = COVERAGES, pair.rejection(detector, label).risks, pair.oracle(label).risks
         for coverage, risk, best in zip(*curves, strict=True):
             key = (pair.model, pair.dataset, detector, label)
             rows.append((*key, coverage, risk.value, *risk.interval, best.value))
@@ -28,7 +28,7 @@ def calibration_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.Da
         (pair.model, pair.dataset, detector, label, normaliser, ece.value, *ece.interval)
         for pair, detector in by_detector(metadata, pairs)
         for label in pair.labels
-        for normaliser, ece in pair.measures(detector, label).eces.items()
+        for normaliser, ece in pair.calibration(detector, label).eces.items()
     ]
     return pd.DataFrame(rows, columns=[*_KEY, "normaliser", "ece", "low", "high"])
 
@@ -39,7 +39,7 @@ def reliability_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.Da
     for pair, detector in by_detector(metadata, pairs):
         label = pair.labels[0]
         key, quality = (pair.model, pair.dataset, detector, label), pair.quality[label].to_numpy()
-        for normaliser, confidence in pair.measures(detector, label).confidences.items():
+        for normaliser, confidence in pair.calibration(detector, label).confidences.items():
             bins = confidence_bins(confidence)
             for in_bin in (bins == number for number in np.unique(bins)):
                 means = confidence[in_bin].mean(), quality[in_bin].mean()

@@ -81,11 +81,17 @@ def _by_score(score: Floats, *weighted: Floats) -> list[Floats]:
 
 
 def kept_quality(quality: Floats, score: Floats, weights: Floats) -> Floats:
-    """Return the k least uncertain items' mean quality, (rows, n). A row of weights sums to n."""
+    """Return the mean quality of the least uncertain share k / n of the items, (rows, n)."""
     counts, sums = _by_score(score, weights, weights * quality)
     ordered = np.repeat(sums / counts.clip(min=1), counts.astype(np.intp).ravel())
-    kept: Floats = ordered.reshape(weights.shape).cumsum(1) / np.arange(1, len(score) + 1)
-    return kept
+    steps, totals = np.arange(1, len(score) + 1), weights.sum(1, keepdims=True).astype(np.intp)
+    if (totals == len(score)).all():
+        kept: Floats = ordered.reshape(weights.shape).cumsum(1) / steps
+        return kept
+    # Questions have unequal numbers of items, so each resample has a size of its own.
+    running, starts = np.append(0, ordered.cumsum()), totals.cumsum(0) - totals
+    sizes = -(-steps * totals // len(score))  # rounded up
+    return share(running[starts + sizes] - running[starts], sizes.astype(np.float64))
 
 
 def rejection_gains(kept: Floats, max_rejection: float) -> Floats:
@@ -121,5 +127,7 @@ def binned_gaps(quality: Floats, confidence: Floats) -> Floats:
 
 def kappa(first: Bools, second: Bools) -> float:
     """Return Cohen's kappa, or NaN if both always give one and the same label."""
+    if not len(first):
+        return np.nan
     chance = first.mean() * second.mean() + (1 - first.mean()) * (1 - second.mean())
     return float(((first == second).mean() - chance) / (1 - chance)) if chance < 1 else np.nan

@@ -26,7 +26,7 @@ def knee(score: Floats) -> float:
 
 
 def thresholds_frame(
-    metadata: StudyMetadata, pairs: list[ScoredPair], scores: pd.DataFrame
+    metadata: StudyMetadata, pairs: list[ScoredPair], unlabelled: pd.DataFrame
 ) -> pd.DataFrame:
     """Measure each knee as a threshold that flags the scores above it, and the undefined ones."""
     rows: list[dict[str, object]] = []
@@ -43,8 +43,9 @@ def thresholds_frame(
                 | {"coverage": 1 - flagged.mean(), "false_alarms": flagged[~wrong].mean()}
             )
     for model, dataset in metadata.unlabelled:
-        of_pair = scores[(scores["model"] == model) & (scores["dataset"] == dataset)]
-        for name, group in of_pair.groupby("detector", sort=False)["score"]:
+        of_pair = unlabelled[(unlabelled["model"] == model) & (unlabelled["dataset"] == dataset)]
+        for name in (detector.name for detector in metadata.detectors):
+            group = of_pair["score"][of_pair["detector"] == name]
             threshold = knee(group.to_numpy())
             kept = math.nan if math.isnan(threshold) else (group <= threshold).mean()
             key = {"model": model, "dataset": dataset, "detector": name}

@@ -48,6 +48,7 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
         unanswered=study.unanswered,
         errors=sorted({*study.selective.error}),
         confidence=study.selective.confidence,
+        goal=study.selective.goal,
         left_out=study.left_out,
         detectors=[_detector(study, detector) for detector in study.detectors],
         labels=[

@@ -164,7 +164,7 @@ def read_frame(path: File) -> "pd.DataFrame":
     names = dict.fromkeys(
         [
             *("model", "dataset", "detector", "baseline", "label", "other", "leader"),
-            *("other_leader", "train"),
+            *("other_leader", "train", "best", "rival"),
         ],
         str,
     )

@@ -6,6 +6,7 @@ import pandas as pd
 
 from secondguess.claims.reading import labelled_claims
 from secondguess.config.specs import Stored
+from secondguess.evaluation.folds import groups_of
 from secondguess.storage import store
 from secondguess.storage.shards import read_generations
 from secondguess.study.collect import Part
@@ -23,21 +24,13 @@ def _claims(part: Part) -> pd.DataFrame:
     pairs = zip(
         labelled_claims(stored, part["judged"]), read_generations(stored.shards, 0), strict=True
     )
-    rows = [
-        (
-            id_,
-            at,
-            number,
-            len(c.tokens),
-            c.wrong,
-            found.question,
-            found.greedy.text,
-            c.text,
-            c.spans,
-        )
-        for at, ((id_, claims), found) in enumerate(pairs)
-        for number, c in enumerate(claims.found)
-    ]
+    rows, asked = [], {}
+    for position, ((id_, claims), found) in enumerate(pairs):
+        asked[id_], texts = (found.question, found.context), (found.question, found.greedy.text)
+        rows += [
+            (id_, position, number, len(claim.tokens), claim.wrong, *texts, claim.text, claim.spans)
+            for number, claim in enumerate(claims.found)
+        ]
     frame = pd.DataFrame(rows, columns=["id", "position", "claim", "tokens", "wrong", *_TEXTS])
     matched = frame[frame["tokens"] > 0]
     keys = pd.MultiIndex.from_arrays([matched["id"], _matched_rank(matched)])
@@ -49,6 +42,9 @@ def _claims(part: Part) -> pd.DataFrame:
             .reindex(keys)
         )
         frame[f"score_{name}"] = by_key.set_axis(matched.index).astype("float32")
+    frame["group"] = frame["id"].map(
+        dict(zip(asked, groups_of(asked, asked.values()), strict=True))
+    )
     frame.insert(0, "dataset", part["dataset"])
     frame.insert(0, "model", part["model"])
     return frame.astype({"wrong": "boolean"})
@@ -61,7 +57,7 @@ def claims(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 
 def spreadsheet(texts: pd.DataFrame) -> str:
-    sheet = texts.drop(columns=["position", "answer", "spans"])
+    sheet = texts.drop(columns=["position", "answer", "spans", "group"])
     return "\N{BYTE ORDER MARK}" + store.as_csv(sheet, line_end="\r\n")
 
 

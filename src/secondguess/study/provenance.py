@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from secondguess import __version__
+from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import SignalBatch
 from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
@@ -70,6 +71,16 @@ def _data(plan: Plan, run: Run) -> dict[str, Any]:
     return {"source": source, "revision": revision, "questions": count, **settings.as_config()}
 
 
+def fingerprints(study: ResolvedStudy) -> dict[str, Any]:
+    """Return digests of the user's own files, by which a later change to one is noticed."""
+    questions: dict[str, dict[str, str]] = {}
+    for (model, dataset), found in study.slices.items():
+        if found.selection.path:
+            questions.setdefault(model, {})[dataset] = found.selection.content
+    files = {name: digest for name, digest in study.fingerprints.items() if digest}
+    return {"files": files, "model_code": study.model_code, "questions": questions}
+
+
 def outputs_by_stage(plan: Plan) -> dict[str, list[str]]:
     """Return the work files whose times each stage adds up."""
     stages: dict[str, list[str]] = {stage: [] for stage in _STAGES.values()}
@@ -123,6 +134,7 @@ def provenance(
             "config": plan.study.as_config(),
             "models": models,
             "data": {run.dataset: _data(plan, run) for run in plan.scores},
+            "fingerprints": fingerprints(plan.study),
             "packages": {"secondguess": __version__, "python": platform.python_version()}
             | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},

@@ -79,7 +79,9 @@ def test_ece_by_hand_with_bins_closed_on_the_right():
     assert metrics.confidence_bins(confidence).tolist() == [0, 0, 2, 3, 19]
     found = Bootstrap(5, 0, "d").ece(quality, confidence)
     assert found.value == approx((0.95 + 0.15 + 0.84 + 0.5) / 5)
-    assert found.interval[0] < found.value < found.interval[1]
+    many = Bootstrap(50, 0, "d").ece(np.tile(quality, 10), np.tile(confidence, 10))
+    assert many.interval[0] < many.value == approx(found.value)
+    assert many.value < many.interval[1]
 
 
 def test_kappa_equals_scikit_learn():
@@ -137,11 +139,16 @@ def test_a_confidence_never_sees_its_own_fold_and_an_undefined_score_gets_the_lo
 def test_the_threshold_by_hand():
     # Without an error, 24 answers are the fewest with 0.8^n <= 0.05 / 10.
     score = np.arange(60.0)
-    assert guaranteed_threshold(score >= 24, score, 0.2, 0.95) == 24
-    assert isnan(guaranteed_threshold(score >= 23, score, 0.2, 0.95))
-    assert guaranteed_threshold(score < 0, score, 0.2, 0.95) == inf
-    assert isnan(guaranteed_threshold(score < 0, score * nan, 0.2, 0.95))
-    assert selective._share(3, 20)[1:] == approx(tuple(binomtest(3, 20).proportion_ci()))
+    questions = np.arange(60)
+    assert guaranteed_threshold(score >= 24, score, questions, 0.2, 0.05) == 24
+    assert isnan(guaranteed_threshold(score >= 23, score, questions, 0.2, 0.05))
+    assert guaranteed_threshold(score < 0, score, questions, 0.2, 0.05) == inf
+    assert isnan(guaranteed_threshold(score < 0, score * nan, questions, 0.2, 0.05))
+    # Twenty questions are too few, however often each is asked.
+    assert isnan(guaranteed_threshold(score < 0, score, questions // 3, 0.2, 0.05))
+    exact = approx((0.15, *binomtest(3, 20).proportion_ci()))
+    assert selective.error_rate(questions[:20] < 3, questions[:20]) == exact
+    assert selective.error_rate(questions < 9, questions // 3) == exact
 
 
 @pytest.mark.parametrize("levels", [5, 1000])
@@ -151,7 +158,7 @@ def test_the_guarantee_holds_with_and_without_ties(levels):
     for _ in range(1000):
         score = random.integers(levels, size=400)
         wrong = random.random(400) < risks[score]
-        cut = guaranteed_threshold(wrong, score.astype(float), 0.28, 0.9)
+        cut = guaranteed_threshold(wrong, score.astype(float), np.arange(400), 0.28, 0.1)
         found += [] if isnan(cut) else [risks[: int(cut)].mean()]
         cuts = (c for c in range(levels, 0, -levels // 50) if wrong[score < c].mean() <= 0.28)
         naive.append(risks[: next(cuts)].mean())

@@ -12,9 +12,11 @@ from builders import resolved
 from conftest import ROOT
 from scipy.stats import norm
 
+from secondguess.evaluation.abstention import abstention_frame
 from secondguess.evaluation.biases import lengths_frame
 from secondguess.evaluation.bootstrap import Estimate, holm
 from secondguess.evaluation.pairs import line_up
+from secondguess.evaluation.recommendation import recommendations_frame
 from secondguess.evaluation.selective import selective_frame
 from secondguess.evaluation.stage import evaluate
 from secondguess.evaluation.sweeps import sweep_metrics_frame
@@ -86,6 +88,8 @@ def results(tmp_path_factory):
     )
     theirs = [store.read_frame(ROOT / f"config/published/aic_table{n}.csv") for n in (3, 4)]
     places = labels[["model", "dataset", "id"]]
+    stats = places.assign(truncated=True, truncated_samples=2, empty_samples=1)
+    costs = metrics[["model", "dataset", "detector"]].assign(decoded_tokens=5, helper_inputs=0)
     frames = {
         "scores.parquet": scores,
         "labels.parquet": labels,
@@ -95,10 +99,10 @@ def results(tmp_path_factory):
             samples=[["<script>", "", "<script>"]] * len(places),
             references=[["R"]] * len(places),
         ),
-        "answer_stats.parquet": places.assign(truncated=True, truncated_samples=2, empty_samples=1),
-        "costs.csv": metrics[["model", "dataset", "detector"]].assign(
-            decoded_tokens=5, helper_inputs=0
-        ),
+        "answer_stats.parquet": stats,
+        "costs.csv": costs,
+        "recommendations.csv": recommendations_frame(METADATA, pairs, costs, stats),
+        "abstention.csv": abstention_frame(METADATA, pairs, scores[:0]),
         **{f"{name}.csv": frame for name, frame in evaluated.items()},
         "lengths.csv": lengths_frame(METADATA, pairs, places.assign(greedy_tokens=1)),
         "selective.csv": selective_frame(METADATA, pairs),
