@@ -133,7 +133,7 @@ def interval_covers(random: np.random.Generator, method: str, width: int, shift:
         states = random.normal(size=(count, width)) + np.outer(wrong, np.full(width, shift))
         return [*map(Example, states.astype(np.float32))], wrong
 
-    (examples, wrong), estimator = draw(200), Estimator(DetectorSpec(method=method))
+    (examples, wrong), estimator = draw(200), Estimator(DetectorSpec(method=method, options={}))
     training = TrainingSet(examples, wrong, 1.0 - wrong, np.arange(200))
     scores, truth = estimator.cross_fit(training, examples, training.questions), 0.5
     if shift:

@@ -53,7 +53,7 @@ def finished(tmp_path_factory, tiny_models):
     bot = {"name": "bot", "answers": "said", "correct": "ok", "datasets": "given"}
     checkout.study |= {"models": [tiny | {"datasets": "faq"}, tiny | bot], "detectors": DETECTORS}
     checkout.study |= {"datasets": ["faq.jsonl", "given.json"], "limit": None, "shard_size": 200}
-    checkout.study["labels"] = None
+    checkout.study |= {"labels": None, "selective": {"error": [0.3, 0.5]}, "refusals": "w1, w2"}
     threads = (f"{rule}_answers=1" for rule in ("sample", "compare", "inspect"))
     checkout.output = checkout.run("--set-threads", *threads)
     return checkout
@@ -141,14 +141,10 @@ def test_the_spreadsheet_has_every_answer_and_no_formula(finished):
 
 
 def test_from_a_study_it_is_calibrated_and_abstains_at_the_studys_threshold(finished):
-    checker = Checker.from_study(finished.folder / "study.yaml", model="bot", detector="MSP")
-    row = (
-        finished.frame("selective.csv")
-        .query("detector == 'msp'")
-        .dropna(subset="threshold")
-        .iloc[0]
-    )
-    assert (checker.threshold, checker.error) == (pytest.approx(row["threshold"]), row["target"])
+    checker = Checker.from_study(finished.folder / "study.yaml", model="bot")
+    row = finished.frame("recommendations.csv").iloc[0]
+    assert (checker.detector, checker.threshold) == ("msp", pytest.approx(row["threshold"]))
+    assert (row["detector"], checker.error) == ("msp", 0.3)
     results = checker.ask({"question": r["question"], "answer": r["said"]} for r in GIVEN[2:])
     found = pd.DataFrame(
         {"msp": r.scores["msp"], "p": r.confidence, "no": r.abstain} for r in results
@@ -161,6 +157,21 @@ def test_from_a_study_it_is_calibrated_and_abstains_at_the_studys_threshold(fini
         checker.ask("w1")
     empty = checker.score("w1", "")
     assert (math.isnan(empty.scores["msp"]), empty.abstain, empty.confidence) == (True, True, 0)
+    declined = checker.score("w1", "W1 w2.")
+    assert (empty.status, declined.status, declined.abstain) == ("empty", "declined", True)
+
+
+def test_a_threshold_by_coverage_recall_or_precision(finished):
+    study, scores = finished.folder / "study.yaml", stored(finished, "bot")["msp"]
+    scores, wrong = scores[[*map(str, range(2, 120))]], np.arange(2, 120) % 2 == 1
+    kept = {
+        rule: scores < Checker.from_study(study, model="bot", **{rule: 0.8}).threshold
+        for rule in ("coverage", "recall", "precision")
+    }
+    measured = kept["coverage"].mean(), 1 - kept["recall"][wrong].mean()
+    assert all(0.8 <= share < 0.83 for share in (*measured, wrong[~kept["precision"]].mean()))
+    with pytest.raises(UserError, match="cannot follow error and recall"):
+        Checker.from_study(study, model="bot", error=0.3, recall=0.8)
 
 
 def test_from_a_study_fitted_detectors_learn_from_its_answers(finished):
@@ -191,7 +202,9 @@ def test_from_a_study_without_references_it_has_only_the_label_free_threshold(fi
         )
         == 0
     )
-    found = json.loads(capsys.readouterr().out)
+    printed = capsys.readouterr()
+    assert "Warning: study.yaml recommends no detector for tiny" in printed.err
+    found = json.loads(printed.out)
     cut = finished.frame("thresholds.csv").query("model == 'tiny' and detector == 'ppl-aic'")
     assert found["confidence"] is None
     assert found["abstain"] == (found["scores"]["ppl-aic"] > cut["threshold"].item())
@@ -213,6 +226,39 @@ def test_a_study_that_cannot_vouch_for_the_checker_is_refused(finished, tmp_path
     (tmp_path / "s.yaml").write_text(study.read_text().replace(trained, str(tmp_path / "lm")))
     with pytest.raises(UserError, match="lm has changed since the study ran"):
         Checker.from_study(tmp_path / "s.yaml", model="bot")
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "named"),
+    [
+        ("own.py", "return -", "return ", "own.py"),
+        ("given.json", '"ok": true', '"ok": false', "the questions of given"),
+        (
+            "study.yaml",
+            "- given.json",
+            "- {name: given.json, sampling: {max_new_tokens: 3}}",
+            "max",
+        ),
+        (
+            "study.yaml",
+            "labels: null",
+            "labels: [{name: given, threshold: 0.9}, rouge]",
+            "label.th",
+        ),
+        ("study.yaml", "refusals: w1, w2", "refusals: w3", "refusals"),
+        ("study.yaml", "labels: null", "unanswered: wrong", "unanswered"),
+    ],
+)
+def test_a_calibration_is_refused_once_what_it_rests_on_changes(
+    finished, tmp_path, file, old, new, named
+):
+    shutil.copytree(finished.folder / "results/mine", tmp_path / "results/mine")
+    for name in {"own.py", "study.yaml", file}:  # A deployment may leave the questions behind.
+        shutil.copy(finished.folder / name, tmp_path)
+    Checker.from_study(tmp_path / "study.yaml", model="bot", detector="worst")
+    (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
+    with pytest.raises(UserError, match=f"has changed since it ran .*{named}"):
+        Checker.from_study(tmp_path / "study.yaml", model="bot", detector="worst")
 
 
 @pytest.fixture(scope="module")

@@ -73,7 +73,8 @@ def judged(tmp_path):
 
 
 def test_of_equals_the_cheapest_is_recommended_with_its_own_threshold(judged):
-    scores = {"length": noisy(0, 1), "msp": 10 * noisy(2.5), "se": noisy(2.8, 2)}
+    scores = {"length": noisy(0, 1), "msp": 10 * noisy(2.5), "se": noisy(2.5)}
+    scores["se"][np.where(WRONG, scores["se"], inf).argmin()] = 9  # It catches one more.
     results, row, text = judged(WRONG, scores)
     assert row[["detector", "best", "rival", "beats_length"]].tolist() == ["msp", "se", "msp", True]
     assert row["value"] == approx(auroc(WRONG, scores["msp"]))
