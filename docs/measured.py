@@ -207,6 +207,24 @@ def adaptive() -> str:
     return table(["Rule", "Tokens", *(f"`{name}`" for name in found["detector"].unique())], rows)
 
 
+def verdicts() -> str:
+    titles = {
+        "recommends_noise": "Noise is recommended",
+        "breaks_guarantee": "A guarantee is broken",
+        "gives_guarantee": "A true guarantee is given",
+        "finds_lead": "A lead of five points is found",
+        "interval_covers": "A trained detector's interval covers",
+    }
+    found = _benchmark("verdicts")
+    counts, rows = sorted(found["detectors"].unique()), []
+    for (measure, case), own in found.groupby(["measure", "case"], sort=False):
+        rates = {row.detectors: f"{row.rate:.1%}" for row in own.itertuples()}
+        trials = str(own["trials"].iloc[0])
+        rows.append([titles[measure], case, trials, *(rates.get(n, "") for n in counts)])
+    detectors = [f"{count} detector{'s' * (count > 1)}" for count in map(int, counts)]
+    return table(["", "Case", "Trials", *detectors], rows)
+
+
 def sampler() -> str:
     found = _benchmark("sampler")
     slowest = found.query("engine == 'generate'").set_index("examples")["seconds"]
