@@ -1,6 +1,6 @@
 """How often the verdict is wrong, on simulated studies whose truth is known.
 
-It writes benchmarks/verdicts.csv, in about half an hour on one core. The answers' statuses and
+It writes benchmarks/verdicts.csv, in about an hour on one core. The answers' statuses and
 groups, the recommendation, the threshold and the training are the product's own code.
 """
 
@@ -131,7 +131,9 @@ def interval_covers(random: np.random.Generator, method: str, width: int, shift:
     def draw(count: int) -> tuple[list[Example], Bools]:
         wrong = random.random(count) < 0.4
         states = random.normal(size=(count, width)) + np.outer(wrong, np.full(width, shift))
-        return [*map(Example, states.astype(np.float32))], wrong
+        # A network reads a sequence of states, which here has one.
+        shaped = states[:, None] if method == "saplma" else states
+        return [*map(Example, shaped.astype(np.float32))], wrong
 
     (examples, wrong), estimator = draw(200), Estimator(DetectorSpec(method=method, options={}))
     training = TrainingSet(examples, wrong, 1.0 - wrong, np.arange(200))
@@ -166,7 +168,7 @@ def rate(trial: Trial, trials: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400, help="a quarter for the lines on power")
+    parser.add_argument("--trials", type=int, default=200, help="a quarter for the lines on power")
     options, rows = parser.parse_args(), []
     for measure, case, count, trial in scenarios():
         trials = options.trials // (4 if measure in {"gives_guarantee", "finds_lead"} else 1)

@@ -60,6 +60,7 @@ def test_the_checker_follows_the_verdict(finished):
     study = finished.folder / "study.yaml"
     checker = Checker.from_study(study, model="shy")
     assert checker.detector == "lexical-similarity"
+    assert checker.threshold == -1  # the lower of the score's two values
     result = checker.score("And Chile's?", "I don't know.", samples=["I don't know."] * 3)
     assert (result.status, result.abstain) == ("declined", True)
     for model in ("wordy", "mute"):

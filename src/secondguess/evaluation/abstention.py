@@ -71,7 +71,7 @@ def deployed(metadata: StudyMetadata, pair: ScoredPair, detector: str, label: st
         found = reaching(pair, detector, label, goal, metadata.confidence)
         if not math.isnan(found.value):
             return found
-    return Threshold(knee(pair.score(detector)))
+    return _label_free(pair.score(detector))
 
 
 def without_labels(score: Floats, goal: Goal | None) -> Threshold:
@@ -80,7 +80,13 @@ def without_labels(score: Floats, goal: Goal | None) -> Threshold:
         value = empirical_threshold(np.zeros(len(score), bool), score, *goal)
         if not math.isnan(value):
             return Threshold(value, *goal)
-    return Threshold(knee(score))
+    return _label_free(score)
+
+
+def _label_free(score: Floats) -> Threshold:
+    """A score with two values, such as a yes or a no, has no knee. Its lower value is kept."""
+    values = np.unique(score[np.isfinite(score)])
+    return Threshold(float(values[0]) if len(values) == 2 else knee(score))
 
 
 def _row(threshold: Threshold, score: Floats) -> dict[str, object]:
