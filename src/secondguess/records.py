@@ -169,6 +169,11 @@ class Generation:
         paths = [(*answer.reasoning.tolist(), *answer.tokens.tolist()) for answer in self.answers]
         return len({path[: end + 1] for path in paths for end in range(len(path))})
 
+    def without_samples_lacking_logprobs(self) -> "Generation":
+        """The answers keep their indices, so that every signal still fits."""
+        known = np.array([not np.isnan(answer.logprobs).any() for answer in self.answers])
+        return self if known.all() else replace(self, samples=self.samples[known[self.samples]])
+
     def first_samples(self, count: int) -> "Generation":
         """Return what a run with `count` samples gives: random numbers are keyed by sample."""
         samples = self.samples[:count]

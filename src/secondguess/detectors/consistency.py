@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from secondguess.detectors import registry
-from secondguess.detectors.probability import logprobs, msp, mte, ppl
+from secondguess.detectors.probability import logprobs, msp, mte, over_samples_with_logprobs, ppl
 from secondguess.records import (
     CONTRADICTION,
     ENTAILMENT,
@@ -114,6 +114,7 @@ def cocoa_mte(generation: Generation, agreement: Agreement, *, include_eos: bool
     deviation="The references are the samples, not beams.",
     reads=Capability.LOGPROBS,
 )
+@over_samples_with_logprobs(1)
 def semantic_density(
     generation: Generation, entailment: Entailment, *, include_eos: bool = False
 ) -> float:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, overload
 import numpy as np
 
 from secondguess.detectors.inputs import INPUTS
+from secondguess.detectors.probability import over_samples_with_logprobs
 from secondguess.detectors.registry import METHODS, Method
 from secondguess.errors import UserError, first_line, unknown
 from secondguess.records import Generation
@@ -107,10 +108,18 @@ def _method(function: Callable[..., Any], title: str) -> Method:
         for o in options
     ]
     score.__signature__ = inspect.Signature(read + keywords)  # type: ignore[attr-defined]
+    score.inputs = tuple(inputs)  # type: ignore[attr-defined]
     score.__doc__ = function.__doc__
     samples = 1 if any(wanted.sampled for wanted in inputs.values()) else 0
     reads = max((wanted.reads for wanted in inputs.values()), default=0)
-    return Method(score, title, "your own", samples=samples, reads=reads)
+    # All of its inputs then lack the same samples, so that they stay aligned.
+    scoring = over_samples_with_logprobs(1)(score) if "sample_logprobs" in inputs else score
+    return Method(scoring, title, "your own", samples=samples, reads=reads)
+
+
+def reads_context(method: Method) -> bool:
+    """Tell whether it is a plugin that asks for the passage."""
+    return "context" in getattr(method.function, "inputs", ())
 
 
 def remember(function: Callable[..., Any]) -> dict[str, str]:

@@ -1,11 +1,16 @@
 """These detectors read token probabilities alone."""
 
-from typing import Literal
+import math
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal
 
 import numpy as np
 
 from secondguess.detectors.registry import register
 from secondguess.records import Answer, Capability, Floats, Generation
+
+Score = Callable[..., float]
 
 
 def logprobs(answer: Answer, include_eos: bool) -> Floats:
@@ -18,6 +23,25 @@ def sample_logprobs(generation: Generation, include_eos: bool, *, mean: bool = F
     """Return each sample's sum of token log-probabilities, or their mean, as (N,)."""
     tokens = [logprobs(generation.answers[i], include_eos) for i in generation.scored_samples]
     return np.array([values.mean() if mean else values.sum() for values in tokens])
+
+
+def over_samples_with_logprobs(fewest: int) -> Callable[[Score], Score]:
+    """Hide from a detector the samples whose log-probabilities a server left out.
+
+    With fewer than `fewest` others, the score is NaN.
+    """
+
+    def decorate(score: Score) -> Score:
+        @wraps(score)
+        def of_the_others(generation: Generation, *signals: Any, **given: Any) -> float:
+            others = generation.without_samples_lacking_logprobs()
+            if len(others.scored_samples) < fewest:
+                return math.nan
+            return score(others, *signals, **given)
+
+        return of_the_others
+
+    return decorate
 
 
 def _at_steps(generation: Generation, values: Floats, include_eos: bool) -> Floats:
@@ -49,6 +73,7 @@ def energy(generation: Generation, *, include_eos: bool = False) -> float:
 
 
 @register("lne", "LNE", "Malinin and Gales, 2021", samples=1, reads=Capability.LOGPROBS)
+@over_samples_with_logprobs(1)
 def lne(
     generation: Generation,
     *,
@@ -68,6 +93,7 @@ def lne(
 
 
 @register("mcse", "MCSE", "Kuhn et al., 2023", samples=1, reads=Capability.LOGPROBS)
+@over_samples_with_logprobs(1)
 def mcse(generation: Generation, *, include_eos: bool = False) -> float:
     """Minus the mean, over the samples, of each one's summed token log-probabilities."""
     return float(-sample_logprobs(generation, include_eos).mean())

@@ -6,7 +6,7 @@ import numpy as np
 
 from secondguess.detectors import registry
 from secondguess.detectors.inputs import of_sample_pairs
-from secondguess.detectors.probability import sample_logprobs
+from secondguess.detectors.probability import over_samples_with_logprobs, sample_logprobs
 from secondguess.records import (
     ENTAILMENT,
     NEUTRAL,
@@ -26,6 +26,7 @@ _BY_POSITION = "A token is removed at its position, not wherever its text occurs
 
 
 @register("se", "SE", "Kuhn et al., 2023, in the tutorial's form")
+@over_samples_with_logprobs(2)
 def semantic_entropy(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -42,6 +43,7 @@ def semantic_entropy(
 
 
 @register("se-distinct", "SE (distinct)", "ours")
+@over_samples_with_logprobs(2)
 def semantic_entropy_distinct(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -61,6 +63,7 @@ def _cluster_shares(generation: Generation, clusters: Clusters, weights: Floats 
 
 
 @register("se-normalised", "SE (normalised)", "Farquhar et al., 2024")
+@over_samples_with_logprobs(2)
 def semantic_entropy_normalised(
     generation: Generation, clusters: Clusters, *, include_eos: bool = False
 ) -> float:
@@ -105,6 +108,7 @@ def token_sar(generation: Generation, own_relevance: Relevance) -> float:
 
 
 @register("sentence-sar", "SentenceSAR", SAR_PAPER)
+@over_samples_with_logprobs(2)
 def sentence_sar(
     generation: Generation, similarity: Similarity, *, include_eos: bool = False
 ) -> float:
@@ -116,6 +120,7 @@ def sentence_sar(
 
 
 @register("sar", "SAR", SAR_PAPER, deviation=_BY_POSITION)
+@over_samples_with_logprobs(2)
 def sar(generation: Generation, similarity: Similarity, relevance: Relevance) -> float:
     """`sentence-sar`, with exp(-`token-sar`) of a sample in place of its probability."""
     answers, samples = generation.answers, generation.scored_samples
