@@ -173,7 +173,7 @@ class RowReader:
         if context is None:
             raise UserError(
                 f"{place}: there is no `context`. Add that column, or take `{{context}}` out of "
-                "the prompt's template."
+                "the prompt's template and `context` out of the dataset's `columns`."
             )
         references = _texts(place, _values(cells, roles["references"]), layout.separator)
         quality = None

@@ -13,6 +13,7 @@ from secondguess.labels.registry import LABELLERS
 from secondguess.pipeline import compatibility
 from secondguess.pipeline.claim_compatibility import checked_claims
 from secondguess.pipeline.corrections import model_code
+from secondguess.pipeline.passages import check_passages
 from secondguess.pipeline.slicing import read_slices
 from secondguess.storage.fingerprints import (
     files_fingerprint,
@@ -39,6 +40,9 @@ def dataset_settings(study: Study, dataset: Dataset) -> DatasetSettings:
     if prompt.template:  # Our instruction and examples might contradict it.
         template = replace(template, instruction="", template=prompt.template, cue="")
         examples = examples if "examples" in prompt.model_fields_set else 0
+    elif dataset.columns.context and not dataset.has_claims:
+        template = template.with_context()
+        examples = examples if all(example.context for example in template.examples) else 0
     if prompt.instruction is not None:
         template = replace(template, instruction=prompt.instruction.strip())
     if prompt.answer_prefix is not None:
@@ -160,6 +164,7 @@ def resolve(config: Any, *, read_datasets: bool = True) -> ResolvedStudy:
     settings = {dataset.name: dataset_settings(study, dataset) for dataset in study.datasets}
     study, slices = read_slices(study, settings) if read_datasets else (study, {})
     detectors = _detectors(study)
+    check_passages(study, detectors, slices)
     for model, dataset in study.answer_pairs:
         if not model.is_local and settings[dataset.name].sampling.adaptive:
             raise UserError(

@@ -3,7 +3,7 @@
 A template's fields are hashed into the keys of stored generations, so they cannot be renamed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Formatter
 
 
@@ -25,6 +25,12 @@ class PromptTemplate:
     @property
     def has_context(self) -> bool:
         return "context" in placeholders(self.template)
+
+    def with_context(self) -> "PromptTemplate":
+        """Return it with a passage before the input."""
+        if self.has_context:
+            return self
+        return replace(self, template=f"Passage: {{context}}\n{self.template}")
 
     def turns(self, examples: int, question: str, context: str) -> list[str]:
         """Return the user's and the model's turns, up to the question."""
