@@ -71,7 +71,7 @@ def rows(of_claims, count=150, shuffled=False):
         items.append((replace(found, claims=claims), {"model_features": features(random, shifts)}))
     names = [str(row) for row in range(count) for _ in range(1 + of_claims)]
     labels = random.permutation(wrong.ravel()) if shuffled else wrong.ravel()
-    return Rows(items, names, names, 1.0 - labels, 0.5)
+    return Rows(items, names, names, [""] * len(names), 1.0 - labels, 0.5)
 
 
 def estimator_of(name, of_claims):

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pyarrow as pa
 from secondguess.claims.reading import labelled_claims
 from secondguess.config.specs import Labelled, TrainingSpec
 from secondguess.detectors.catalog import WEIGHTS, file_of
+from secondguess.detectors.repeats import are_among, fold_names
 from secondguess.detectors.stage import Item, read_items
 from secondguess.detectors.supervised.fitting import Estimator, is_usable, load
 from secondguess.detectors.supervised.training_set import TrainingSet
@@ -32,12 +34,13 @@ class Rows:
     items: list[Item]
     ids: list[str]
     texts: list[str]  # of the questions
+    contexts: list[str]
     quality: Floats  # NaN without a label
     threshold: float
 
-    @property
+    @cached_property
     def questions(self) -> Ints:
-        return numbered(self.texts)
+        return numbered(fold_names([*zip(self.texts, self.contexts, strict=True)]))
 
     def examples(self, estimator: Estimator) -> list[Example | None]:
         return [example for item in self.items for example in estimator.examples(*item)]
@@ -62,7 +65,8 @@ def read_rows(source: Labelled) -> Rows:
         qualities = {row["id"]: [row["quality"]] for row in labels}
     rows = [(g, quality) for g, _ in items for quality in qualities.get(g.id, [np.nan])]
     ids, texts = [g.id for g, _ in rows], [g.question for g, _ in rows]
-    return Rows(items, ids, texts, np.array([q for _, q in rows], np.float64), source.threshold)
+    contexts, quality = [g.context for g, _ in rows], np.array([q for _, q in rows], np.float64)
+    return Rows(items, ids, texts, contexts, quality, source.threshold)
 
 
 def _transfer(
@@ -70,6 +74,7 @@ def _transfer(
 ) -> list[dict[str, object]]:
     """Score another dataset, without the questions that the training set has too."""
     rows = read_rows(test)
+    is_seen = are_among(rows.texts, seen)
     scores = {
         name: estimator.predict(w, rows.examples(estimator))
         for name, (estimator, w) in fits.items()
@@ -78,7 +83,7 @@ def _transfer(
         {"dataset": test.dataset, "id": id_, "detector": name, "score": found[row]}
         for name, found in scores.items()
         for row, id_ in enumerate(rows.ids)
-        if rows.texts[row] not in seen
+        if not is_seen[row]
     ]
 
 
