@@ -11,6 +11,7 @@ from secondguess.config.specs import DetectorSpec, ScoringSpec, Stored, SweepSpe
 from secondguess.detectors.catalog import SWEPT_DETECTORS, find, scorer_of
 from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
+from secondguess.detectors.repeats import are_among, fold_names
 from secondguess.evaluation.folds import FOLDS, folds_of
 from secondguess.records import Floats, Generation, Ints, Signal
 from secondguess.signals.registry import SIGNALS
@@ -50,10 +51,19 @@ def _features(fit: Fit, stored: Stored, samples: int) -> list[tuple[str, Any]]:
 
 
 def _trained(fit: Fit, runs: Sequence[Stored], samples: int, spared: Collection[str] = ()) -> Any:
-    features = (_features(fit, stored, samples) for stored in runs)
-    return fit.train(
-        [[f for asked, f in found if f is not None and asked not in spared] for found in features]
-    )
+    def usable(found: list[tuple[str, Any]]) -> list[Any]:
+        repeated = are_among((asked for asked, _ in found), spared)
+        return [
+            f for (_, f), skip in zip(found, repeated, strict=True) if f is not None and not skip
+        ]
+
+    return fit.train([usable(_features(fit, stored, samples)) for stored in runs])
+
+
+def _folds(stored: Stored) -> Ints:
+    tables = (store.read_table(shard, ["question", "context"]) for shard in stored.shards)
+    asked = [(row["question"], row.get("context", "")) for t in tables for row in t.to_pylist()]
+    return folds_of(fold_names(asked[: stored.limit]))
 
 
 def learn(spec: ScoringSpec, detector: DetectorSpec) -> tuple[dict[str, Any], Line | None]:
@@ -74,8 +84,7 @@ def _fitted(spec: ScoringSpec) -> Callable[[DetectorSpec], list[dict[str, Any]]]
     @cache
     def cross_fit(fit: Fit) -> tuple[set[str], list[Any]]:
         found = _features(fit, spec.stored, spec.samples)
-        questions = [question for question, _ in found]
-        folds = folds_of(questions)
+        questions, folds = [question for question, _ in found], _folds(spec.stored)
         usable = [(k, f) for k, (_, f) in zip(folds, found, strict=True) if f is not None]
         trained = [fit.train([[f for k, f in usable if k != fold]]) for fold in range(FOLDS)]
         return {*questions}, trained
@@ -102,7 +111,7 @@ def _detrended(scores: Floats, lengths: Floats, folds: Ints) -> Floats:
 def _with_inputs(spec: ScoringSpec) -> Iterator[tuple[Generation, int, list[dict[str, Any]]]]:
     """Yield each generation and its fold, with what each detector gets beside it."""
     stored, learnt = spec.stored, [*map(_fitted(spec), spec.detectors.values())]
-    folds = folds_of(store.read_column(stored.shards, "question")[: stored.limit])
+    folds = _folds(stored)
     items = read_items(stored, spec.samples, stored.signals)
     for (generation, signals), fold in zip(items, folds, strict=True):
         yield generation, fold, [{**signals, **by_fold[fold]} for by_fold in learnt]
