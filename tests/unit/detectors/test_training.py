@@ -1,11 +1,14 @@
 """Trained detectors learn what is there, nothing else, and nothing of the questions they score."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from builders import answer, generation
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from secondguess.config.specs import DetectorSpec
 from secondguess.detectors.registry import CLAIM_METHODS, TRAINED
@@ -180,9 +183,64 @@ def test_l1_logistic_regression_meets_the_subgradient_conditions():
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("l1", [False, True])
-def test_a_fit_that_uses_up_its_iterations_is_quiet_and_repeatable(l1):
+def test_a_fit_that_uses_up_its_iterations_says_so_and_is_repeatable(l1, caplog):
     first, second = (linear.fit_logistic(*regression_data(), 1e3, l1, max_iter=2) for _ in "ab")
     assert np.array_equal(first["slopes"], second["slopes"])
+    assert "has not converged in 2 steps" in caplog.text
+
+
+def correlated_data(count, width):
+    """As in a model's states, a few directions hold nearly all of the variance."""
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(count, width))
+    inputs = factors / np.arange(1, width + 1) ** 1.5 @ random.normal(size=(width, width))
+    return inputs, factors[:, -6:].sum(1) + random.normal(size=count) > 0
+
+
+def optimum(inputs, wrong, C, l1):
+    """Return the least objective, and the function. Each coefficient is a difference of two."""
+    standard = (inputs - inputs.mean(0)) / inputs.std(0)
+
+    def objective(slopes, intercept):
+        logits = standard @ slopes + intercept
+        penalty = abs(slopes).sum() if l1 else slopes @ slopes / 2
+        return C * np.logaddexp(0, np.where(wrong, -logits, logits)).sum() + penalty
+
+    def smooth(point):
+        up, down = np.split(point[1:], 2)
+        errors = C * (expit(standard @ (up - down) + point[0]) - wrong)
+        gradient = errors @ standard + (0 if l1 else up - down)
+        value = objective(up - down, point[0]) + (2 * np.minimum(up, down).sum() if l1 else 0)
+        return value / C, np.r_[errors.sum(), l1 + gradient, l1 - gradient] / C
+
+    bounds = [(None, None), *[(0, None)] * 2 * inputs.shape[1]]
+    start, limits = np.zeros(len(bounds)), {"ftol": 1e-14, "maxiter": 1000}
+    found = minimize(smooth, start, method="SLSQP", jac=True, bounds=bounds, options=limits)
+    return C * found.fun, objective
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("l1", [False, True])
+def test_a_weak_penalty_on_correlated_states_reaches_the_optimum(l1, caplog):
+    inputs, wrong = correlated_data(120, 12)
+    least, objective = optimum(inputs, wrong, 1e3, l1)
+    weights = linear.fit_logistic(inputs, wrong, 1e3, l1)
+    assert objective(weights["slopes"], weights["intercept"]) == pytest.approx(least, rel=1e-5)
+    assert not caplog.text
+
+
+def test_slobodkin_is_the_converged_fit_of_the_choice_that_a_full_search_makes(monkeypatch):
+    monkeypatch.setattr(linear, "_C_GRID", grid := [0.01, 100, 0.1])
+    inputs, wrong = correlated_data(120, 10)
+    training = TrainingSet([*map(Example, inputs)], wrong, 1.0 - wrong, np.arange(120))
+
+    def loss(choice):
+        fits = ((linear.fit_logistic(inputs[~h], wrong[~h], *choice), h) for h in training.folds())
+        return sum(linear.log_loss(linear.predict(w, inputs[h]), wrong[h]) for w, h in fits)
+
+    least, objective = optimum(inputs, wrong, *min(product(grid, (False, True)), key=loss))
+    weights = estimator_of("slobodkin", False).fit(training)
+    assert objective(weights["slopes"], weights["intercept"]) == pytest.approx(least, rel=1e-6)
 
 
 def test_a_nearly_constant_column_is_not_scaled():

@@ -1,5 +1,6 @@
 """Logistic and ridge regression are fitted by scikit-learn, and kept as plain arrays."""
 
+import logging
 import warnings
 from collections.abc import Sequence
 from itertools import product
@@ -15,7 +16,10 @@ from secondguess.detectors.supervised.weights import Weights
 from secondguess.detectors.trained import Example
 from secondguess.records import Bools, Floats
 
+log = logging.getLogger(__name__)
+
 _C_GRID = 10.0 ** np.arange(-4, 4)
+_TOLERANCE = 1e-8  # At scikit-learn's 1e-4, a weak penalty stops far from its optimum.
 
 
 def stacked(examples: Sequence[Example]) -> Floats:
@@ -33,22 +37,22 @@ def scaled(weights: Weights, rows: Floats) -> Floats:
 
 
 def fit_logistic(
-    rows: Floats,
-    wrong: Bools,
-    C: float = 1,
-    l1: bool = False,
-    max_iter: int = 500,
-    tol: float = 1e-6,
+    rows: Floats, wrong: Bools, C: float = 1, l1: bool = False, max_iter: int = 10_000
 ) -> Weights:
     """Fit a logistic regression on the standardised rows, with an L2 or an L1 penalty."""
-    scaler, model = fit_scaler(rows), LogisticRegression(C=C, max_iter=max_iter, tol=tol)
+    # States are so correlated that L-BFGS is not done after 500 steps. Newton's method takes 20.
+    model = LogisticRegression(C=C, solver="newton-cg", max_iter=max_iter, tol=_TOLERANCE)
     if l1:
         # liblinear penalises the intercept too, which a large scaling makes negligible.
         model.set_params(l1_ratio=1, solver="liblinear", intercept_scaling=1e4, random_state=0)
+    scaler = fit_scaler(rows)
     with warnings.catch_warnings():
-        # `max_iter` is a budget: a weak penalty on separable rows is expected to use it up.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", ConvergenceWarning)  # Its advice is not for our users.
+        # A line search ends this way at the optimum, where the loss no longer changes in float64.
+        warnings.filterwarnings("ignore", ".*line search")
         model.fit(scaled(scaler, rows), wrong)
+    if model.n_iter_.max() >= max_iter:
+        log.warning("A logistic regression (C = %g) has not converged in %d steps.", C, max_iter)
     return scaler | {"slopes": model.coef_[0], "intercept": model.intercept_}
 
 
@@ -77,19 +81,17 @@ def log_loss(logits: Floats, wrong: Bools) -> float:
 def _fit_searched(training: TrainingSet, options: Options) -> Weights:
     """Choose C and the penalty by the cross-validated log loss, and refit on all rows."""
     rows, wrong = stacked(training.examples), training.wrong
-
-    def loss(choice: tuple[float, bool]) -> float:
+    best, lowest = (1.0, False), np.inf
+    for C, l1 in product(_C_GRID, (False, True)):
         total = 0.0
         for held in training.folds():
-            # A loose tolerance is enough to rank the choices, and halves the time.
-            weights = fit_logistic(
-                rows[~held], wrong[~held], choice[0], choice[1], max_iter=60, tol=1e-4
-            )
+            weights = fit_logistic(rows[~held], wrong[~held], C, l1)
             total += log_loss(predict(weights, rows[held]), wrong[held])
-        return total
-
-    C, l1 = min(product(_C_GRID, (False, True)), key=loss)
-    return fit_logistic(rows, wrong, C, l1, max_iter=60)
+            if total >= lowest:  # It cannot win, and weak penalties are the slowest to fit.
+                break
+        else:
+            best, lowest = (C, l1), total
+    return fit_logistic(rows, wrong, *best)
 
 
 LOGISTIC = Learner(
