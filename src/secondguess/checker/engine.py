@@ -150,5 +150,6 @@ class Engine:
             scores = {place: score(generation, own) for place, score in self._scorings.items()}
             whole = {name: found[0] for (name, level), found in scores.items() if level == "answer"}
             parts = {name: found for (name, level), found in scores.items() if level == "claim"}
-            status = status_of(generation.greedy.text, [], self._refusals, generation.status)
+            text, task = generation.greedy.text, self.spec.wording.task
+            status = status_of(text, [], self._refusals, generation.status, task)
             yield Scored(generation, status, whole, claims[row], parts)

@@ -56,7 +56,7 @@ def collecting_jobs(plan: Plan) -> dict[str, Job]:
     specs = {
         "collect_answers": [
             part(run, questions=run.questions, shards=run.shards, samples=run.samples)
-            | {"refusals": study.refusals}
+            | {"refusals": study.refusals, "task": plan.runs[run].wording.task}
             for run in runs
         ],
         "collect_scores": [

@@ -39,7 +39,7 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
         generations = read_generations(part["shards"], part["samples"])
         for question, group, found in zip(questions, groups, generations, strict=True):
             status = status_of(
-                found.greedy.text, question.references, part["refusals"], found.status
+                found.greedy.text, question.references, part["refusals"], found.status, part["task"]
             )
             place = {"model": part["model"], "dataset": part["dataset"], "id": found.id}
             drawn = [found.answers[index] for index in found.samples]
