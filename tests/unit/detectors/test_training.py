@@ -91,7 +91,8 @@ def held_out(estimator, given):
 
 
 @pytest.mark.parametrize(("name", "of_claims"), EACH)
-def test_it_learns_a_planted_signal_and_nothing_from_shuffled_labels(name, of_claims):
+def test_it_learns_a_planted_signal_and_nothing_from_shuffled_labels(name, of_claims, monkeypatch):
+    monkeypatch.setattr(linear, "_C_GRID", [0.01, 1])  # Weak penalties take long to converge.
     planted, shuffled = (rows(of_claims, shuffled=flag) for flag in (False, True))
     estimator = estimator_of(name, of_claims)
     assert auroc(planted.quality == 0, held_out(estimator, planted)) > 0.9
