@@ -34,7 +34,7 @@ def answering(body):
 
 
 class Server(ThreadingHTTPServer):
-    """`reply` maps a request's body to a completion, or to an HTTP status."""
+    """`reply` maps a request's body to a completion, an HTTP status, or a status and a message."""
 
     request_queue_size = 64
 
@@ -62,6 +62,8 @@ class _Handler(BaseHTTPRequestHandler):
         status = reply if isinstance(reply, int) else 200
         if status != 200:  # as OpenAI does, it quotes the key
             reply = {"error": {"message": f"Refused for {self.headers['Authorization']}"}}
+        if isinstance(reply, tuple):
+            status, reply = reply[0], {"error": {"message": reply[1]}}
         content = json.dumps(reply).encode()
         with suppress(ConnectionError):  # the client may have timed out
             self.send_response(status)

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
-from server import KEY, running_server
+from conftest import QUESTIONS
+from server import KEY, answering, completion, running_server
 
+from secondguess import Checker
 from secondguess.detectors import aic
 
 
@@ -40,3 +42,36 @@ def test_a_whole_study(server, checkout, tiny_models):
     assert KEY not in output
     files = (file for file in checkout.folder.rglob("*") if file.is_file())
     assert not [file for file in files if KEY.encode() in file.read_bytes()]
+
+
+def test_answers_that_are_no_attempt_are_counted_and_a_checker_agrees(
+    server, checkout, monkeypatch
+):
+    asked = [row["question"] for row in QUESTIONS[:8]]
+    replies = {
+        asked[0]: (400, "The prompt triggered our content management policy."),
+        asked[1]: {"choices": [{"message": {"refusal": "Not today."}}]},
+        asked[2]: {"choices": [{"message": {"tool_calls": [{}]}}]},
+        asked[3]: completion(["I have", " no idea."], [-1, -2], tops=True),
+    }
+
+    def reply(body):
+        own = (
+            found
+            for text, found in replies.items()
+            if text.strip() in body["messages"][-1]["content"]
+        )
+        return next(own, None) or answering(body)
+
+    server.reply = reply
+    checkout.study["models"] = [{"name": "served", "endpoint": server.url}]
+    checkout.study |= {"detectors": ["ppl", "lne"], "shard_size": 8}
+    checkout.run("results/mine/answers.parquet", "results/mine/metrics.csv")
+    statuses = ["failed", "declined", "empty", "declined", *["answered"] * 4]
+    assert checkout.frame("answers.parquet")["status"].tolist() == statuses
+    metrics = checkout.frame("metrics.csv").query("metric == 'auroc' and detector == 'ppl'")
+    assert metrics["value"].tolist() == [1]
+
+    monkeypatch.chdir(checkout.folder)
+    checker = Checker(checkout.study["models"][0], detectors=["ppl"])
+    assert [result.status for result in checker.ask(asked)] == statuses

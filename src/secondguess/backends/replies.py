@@ -1,7 +1,9 @@
 """Read a chat completion, whose log-probabilities may be missing, made up or incomplete."""
 
 import codecs
+import json
 import math
+import re
 from itertools import accumulate
 from typing import Any
 
@@ -9,6 +11,8 @@ from secondguess.backends.texts import Reply, Token, final_answer, words_of
 from secondguess.records import Capability
 
 _PLACEHOLDER = -9000  # OpenAI and vLLM write -9999 for "unknown"
+# OpenAI's reason comes first. Gateways may pass on Anthropic's and Gemini's own.
+_FILTERED = ("content_filter", "refusal", "safety", "prohibited_content", "blocklist", "recitation")
 
 
 def _logprob(entry: Any) -> float:
@@ -56,14 +60,37 @@ def _lost_entries(completion: Any, tokens: list[Token], answer: str) -> bool:
     return not answer.isascii() and len(tokens) < counted
 
 
+def _message(choice: Any) -> Any:
+    """A filtered choice may have none. Any other without one is no chat completion."""
+    return choice.get("message") or {} if _is_filtered(choice) else choice["message"]
+
+
+def _is_filtered(choice: Any) -> bool:
+    return str(choice.get("finish_reason")).lower().startswith(_FILTERED)
+
+
+def reported_status(completion: Any) -> str:
+    """Return the status that the server's own fields give, or nothing for an ordinary reply."""
+    choice = (completion.get("choices") or [None])[0]
+    if not choice or choice.get("finish_reason") == "error":
+        return "failed"
+    message = _message(choice)
+    if message.get("refusal") or _is_filtered(choice):
+        return "declined"
+    # Any text beside a call only announces it.
+    return "empty" if message.get("tool_calls") or message.get("function_call") else ""
+
+
 def read_reply(completion: Any, asked_rivals: bool) -> Reply:
     """Return the reply. `access` is what the server offers, and values that it lacks are NaN."""
     choice = completion["choices"][0]
-    answer = final_answer(choice["message"].get("content") or "")
+    message, logprobs = _message(choice), choice.get("logprobs") or {}
+    part = "content" if message.get("content") else "refusal"
+    answer = final_answer(message.get(part) or "")
     truncated = choice.get("finish_reason") == "length"
     if not answer:
         return Reply([], truncated, Capability.TOP_LOGPROBS)
-    tokens = _tokens((choice.get("logprobs") or {}).get("content") or [])
+    tokens = _tokens(logprobs.get(part) or [])
     own = _of_answer(tokens, answer)
     alternatives = [logprob for token in tokens for _, logprob in token.rivals]
     # Certainty is real only beside alternatives that have some small probability.
@@ -74,3 +101,15 @@ def read_reply(completion: Any, asked_rivals: bool) -> Reply:
     if own is None or _lost_entries(completion, tokens, answer):
         return Reply(words_of(answer), truncated, Capability.TEXT if answer.isascii() else offered)
     return Reply(own, truncated, offered)
+
+
+def error_in(completion: Any) -> tuple[int, str]:
+    """Return the code and the text of an error that came with HTTP 200, as OpenRouter's do.
+
+    The code is 200 if the reply names none, and 500 if the model broke off while it wrote.
+    """
+    choice = (completion.get("choices") or [{}])[0] or {}
+    error = completion.get("error") or choice.get("error")
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    named = int(code) if re.fullmatch(r"[45]\d\d", code) else 500 if choice else 200
+    return named, json.dumps(error) if error else ""

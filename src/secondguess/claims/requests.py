@@ -50,8 +50,9 @@ def replies_in(generations: Iterable[Generation]) -> dict[str, str]:
     """Return the replies by their ids. A list that was cut off loses its unfinished line."""
     texts = {}
     for found in generations:
-        whole, _, _ = found.greedy.text.rpartition("\n")
-        texts[found.id] = whole if found.greedy.truncated and whole else found.greedy.text
+        text = "" if found.status else found.greedy.text  # A refusal lists no claims.
+        whole, _, _ = text.rpartition("\n")
+        texts[found.id] = whole if found.greedy.truncated and whole else text
     return texts
 
 
