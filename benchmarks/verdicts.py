@@ -1,6 +1,6 @@
 """How often the verdict is wrong, on simulated studies whose truth is known.
 
-It writes benchmarks/verdicts.csv, in about an hour on one core. The answers' statuses and
+It writes benchmarks/verdicts.csv, in about 45 minutes on one core. The answers' statuses and
 groups, the recommendation, the threshold and the training are the product's own code.
 """
 
@@ -20,7 +20,7 @@ from secondguess.config.specs import DetectorSpec
 from secondguess.detectors.supervised.fitting import Estimator
 from secondguess.detectors.supervised.training_set import TrainingSet
 from secondguess.detectors.trained import Example
-from secondguess.evaluation import auroc
+from secondguess.evaluation import auroc, bootstrap
 from secondguess.evaluation.abstention import deployed
 from secondguess.evaluation.folds import groups_of
 from secondguess.evaluation.pairs import ScoredPair, line_up
@@ -30,6 +30,7 @@ from secondguess.storage import store
 from secondguess.text.refusals import status_of
 
 TARGET = 0.2
+RESAMPLES = 400  # a fifth of a study's, which saves time and only adds noise
 Trial = Callable[[np.random.Generator], bool]
 
 
@@ -76,8 +77,10 @@ def study(
         status=[status_of("" if is_empty else "Lima", ["Lima"]) for is_empty in empty],
         group=groups_of(ids, ((f"Question {number}?", "") for number in asked)),
     )
-    wide = pd.DataFrame(np.where(empty, np.nan, scores[:, asked]).T, columns=names)
-    long = place.join(wide).melt([*place], var_name="detector", value_name="score")
+    long = place.take(np.tile(place.index, len(names))).assign(
+        detector=pd.Index(names).repeat(len(ids)),
+        score=np.where(empty, np.nan, scores[:, asked]).ravel(),
+    )
     return metadata, next(line_up(metadata, long, labels))
 
 
@@ -139,7 +142,7 @@ def interval_covers(random: np.random.Generator, method: str, width: int, shift:
     training = TrainingSet(examples, wrong, 1.0 - wrong, np.arange(200))
     scores, truth = estimator.cross_fit(training, examples, training.questions), 0.5
     if shift:
-        new, new_wrong = draw(10_000)
+        new, new_wrong = draw(4000)
         truth = auroc(new_wrong, estimator.predict(estimator.fit(training), new))
     pair = study(random, wrong, scores[None], trained=True)[1]
     low, high = pair.estimate("auroc", "d0", "given").interval
@@ -168,10 +171,12 @@ def rate(trial: Trial, trials: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200, help="a quarter for the lines on power")
+    parser.add_argument("--trials", type=int, default=400, help="fewer for power and coverage")
     options, rows = parser.parse_args(), []
+    bootstrap.RESAMPLES = RESAMPLES
+    fewer = {"gives_guarantee": 8, "finds_lead": 8, "interval_covers": 2}
     for measure, case, count, trial in scenarios():
-        trials = options.trials // (4 if measure in {"gives_guarantee", "finds_lead"} else 1)
+        trials = options.trials // fewer.get(measure, 1)
         rows.append((measure, case, count, trials, rate(trial, trials)))
         print(*rows[-1], flush=True)
     frame = pd.DataFrame(rows, columns=["measure", "case", "detectors", "trials", "rate"])

@@ -23,6 +23,6 @@ CASES = [
 
 @pytest.mark.parametrize(("measure", "count", "trial"), CASES)
 def test_the_verdict_is_rarely_wrong(monkeypatch, measure, count, trial):
-    monkeypatch.setattr("secondguess.evaluation.bootstrap.RESAMPLES", 400)
+    monkeypatch.setattr("secondguess.evaluation.bootstrap.RESAMPLES", SIMULATION["RESAMPLES"])
     trials, lowest, highest = LIMITS[measure]
     assert lowest <= SIMULATION["rate"](trial, trials) <= highest
