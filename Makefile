@@ -9,7 +9,7 @@ TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweep
 .PHONY: demo install tagger test test-all rehearse test-cluster lint tables verify bench
 
 demo: install
-	$(SNAKEMAKE) --configfile config/demo.yaml --quiet rules host
+	@$(BIN)/secondguess run config/demo.yaml
 
 install: .venv/installed
 

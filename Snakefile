@@ -45,7 +45,7 @@ rule download:
 
 
 onstart:
-    start_run()
+    start_run(log)
 
 
 onerror:
@@ -53,4 +53,5 @@ onerror:
 
 
 onsuccess:
-    print_summary()
+    if not watch.current:  # which shows them itself, also when there was nothing to do
+        print_results()

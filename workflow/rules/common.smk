@@ -15,6 +15,7 @@ from secondguess.errors import UserError
 from secondguess.pipeline.metadata import metadata_of
 from secondguess.pipeline.planner import plan_study
 from secondguess.pipeline.work import WORK
+from secondguess.terminal import watch
 
 # A large study's questions and jobs are lasting objects, which the collector would keep scanning.
 gc.set_threshold(200_000)
@@ -26,7 +27,7 @@ def stopping_on_error():
     try:
         yield
     except UserError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        watch.say(f"Error: {error}")
         os._exit(1)
 
 

@@ -2,9 +2,16 @@ from importlib.util import find_spec
 
 from snakemake import jobs as snakemake_jobs
 
-from secondguess.doctor.failures import describe_failure, refusal_in
+from secondguess.doctor.failures import describe_failure
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.pipeline import estimate
+from secondguess.runtime.logs import crash_in, exception_in, refusal_in, text_of
+from secondguess.terminal.summary import plan_text, results_text
+from secondguess.terminal.text import width_of, write
+from secondguess.terminal.tracker import Step
+
+FOLDER = Path.cwd()  # after --directory, Snakemake leaves it before the results are printed
+PROBLEMS = []
 
 
 def retries_of(job):
@@ -44,9 +51,9 @@ def check_before_starting(due):
     ]
     if SITE and known_nodes():
         findings += check_scheduler(SITE, known_nodes(), jobs)
-    for finding in findings:
-        if finding.is_fault:
-            print(finding, file=sys.stderr, flush=True)
+    PROBLEMS.extend(finding for finding in findings if finding.is_fault)
+    for finding in PROBLEMS:
+        watch.say(str(finding))
     if any(finding.level == "fatal" for finding in findings):
         raise WorkflowError("No job was started. Mend the problem above, and run the same command.")
 
@@ -66,11 +73,20 @@ def remove_other_studies_files():
         Path(file).unlink(missing_ok=True)
 
 
-def start_run():
+def step_of(job):
+    output = str(job.output[0])
+    writes = plan.jobs[output].writes if output in plan.jobs else ()
+    seconds = estimate.job_seconds(plan, output, HAS_GPU, workflow.cores or 1)
+    shards = tuple(path for path in writes if not Path(path).exists())
+    return Step(job.rule.name, str(job.log[0]), seconds, shards)
+
+
+def start_run(run_logs):
     # One model's failure leaves the others running. With one model, every shard would fail alike.
     workflow.scheduler.keepgoing |= len(study.models) > 1
     for log in (log for job in workflow.dag.needrun_jobs() for log in job.log):
         Path(log).unlink(missing_ok=True)  # or an earlier run's refusal would count for this one
+    watch.say(plan_text(study))
     due = due_files()
     require_an_environment(due)
     found = estimate.estimate(plan, due.__contains__, HAS_GPU)
@@ -78,21 +94,45 @@ def start_run():
         check_before_starting(due)
     remove_other_studies_files()
     if found.jobs:
-        print(estimate.described(found, workflow.cores or 1), file=sys.stderr, flush=True)
+        line = estimate.described(found, workflow.cores or 1)
+        watch.say(line.replace(" ", "   ", 1))  # in the column of the plan
+    if watch.current and watch.current.is_alone and run_logs:
+        jobs = (job for job in workflow.dag.needrun_jobs() if job.log and job.output)
+        watch.current.begin(map(step_of, jobs), run_logs[0])
 
 
 def print_failure():
-    logs = [str(job.log[0]) for job in workflow.scheduler.failed if job.log]
-    if logs:
-        print(f"\n{describe_failure(plan, logs, due_files().__contains__)}\n", file=sys.stderr)
+    causes = {str(job.log[0]): "" for job in workflow.scheduler.failed if job.log}
+    if run := watch.current:
+        # A job that has no log may have failed on an import, which only the run's log shows.
+        crash = exception_in(text_of(run.log))
+        for log in causes:
+            early = f"Unexpected error: {crash}" if crash and not Path(log).exists() else ""
+            causes[log] = run.causes.get(log) or early
+        if run.is_stopped:  # Those that it interrupted have not failed.
+            causes = {log: "" for log in causes if refusal_in(log) or crash_in(log)}
+    if causes:
+        in_sight = PROBLEMS if run and run.is_alone else []
+        failure = describe_failure(plan, causes, due_files().__contains__, in_sight)
+        if run:
+            run.failure = failure
+        else:
+            watch.say(f"\n{failure}\n")
 
 
-def print_summary():
-    table = Path(FIGURES, f"{metadata.main_table}.txt")
-    if table.exists():
-        print(f"\n{table.read_text(encoding='utf-8')}")
-        # A clone has the committed studies' tables, but not their pages.
-        if Path(RESULTS, "report.html").exists():
-            print(f"Report:             {RESULTS}/report.html")
-        print(f"Numbers:            {RESULTS}/")
-        print(f"Tables and figures: {FIGURES}/", flush=True)
+def print_results():
+    # Only what the targets include is known to be current.
+    current = {job.rule.name for job in workflow.dag.jobs}
+    if "render_tables" not in current:
+        return
+    places = {"Numbers": f"{RESULTS}/", "Tables and figures": f"{FIGURES}/"}
+    if "render_report" in current:
+        places["Report"] = f"{RESULTS}/report.html"
+    if Path.cwd() != FOLDER:
+        places = {title: str(FOLDER / place) for title, place in places.items()}
+    files = (FOLDER / FIGURES / f"{name}.txt" for name in ("verdict", metadata.main_table))
+    write(sys.stdout, "\n" + results_text(*files, places, width_of(sys.stdout)))
+
+
+if watch.current:
+    watch.current.plan, watch.current.show_results = plan_text(study), print_results

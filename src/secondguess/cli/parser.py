@@ -32,9 +32,10 @@ def _parser() -> argparse.ArgumentParser:
     run = command(
         "run",
         "Run a study. Further options go to Snakemake, such as --dry-run or --profile slurm.",
-        "%(prog)s [FILE] [SNAKEMAKE OPTIONS]",
+        "%(prog)s [FILE] [--verbose] [SNAKEMAKE OPTIONS]",
     )
     run.add_argument("file", nargs="?", metavar="FILE", help="by default, study.yaml")
+    run.add_argument("--verbose", action="store_true", help="show all that Snakemake and jobs say")
 
     doctor = command("doctor", "Check that a study can run, before its downloads and its jobs.")
     doctor.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
@@ -96,6 +97,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except UserError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     except BrokenPipeError:  # as under `head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

@@ -24,8 +24,8 @@ def profile_folder() -> str:
     return "slurm" if Path("slurm/config.yaml").exists() else str(SHIPPED / "slurm")
 
 
-def command(words: list[str]) -> list[str]:
-    """Build Snakemake's command from what follows `secondguess run`."""
+def _options(words: list[str]) -> list[str]:
+    """Build Snakemake's options from what follows `secondguess run`."""
     studies = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
     file = words[0] if words and not words[0].startswith("-") else next(iter(studies), "study.yaml")
     if not Path(file).is_file():
@@ -38,18 +38,19 @@ def command(words: list[str]) -> list[str]:
     for place, word in enumerate(rest[:-1]):
         if (word, rest[place + 1]) == ("--profile", "slurm"):
             rest[place + 1] = profile_folder()
-
-    def lacks(*flags: str) -> bool:
-        return not any(word.startswith(flags) for word in rest)
-
-    if lacks("--cores", "-c"):
+    if not any(word.startswith(("--cores", "-c")) for word in rest):
         rest += ["--cores", "all"]
-    if lacks("--quiet", "-q", "--verbose", "--dry", "-n"):
-        rest += ["--quiet", "rules", "host"]
-    workflow = ["--snakefile", str(SHIPPED / "Snakefile"), "--configfile", file]
-    return [sys.executable, "-m", "snakemake", *rest, *workflow]
+    return [*rest, "--snakefile", str(SHIPPED / "Snakefile"), "--configfile", file]
+
+
+def command(words: list[str]) -> list[str]:
+    """Build the command for a part of a study whose output goes to a file."""
+    *options, flag, file = _options(words)
+    return [sys.executable, "-m", "snakemake", *options, "--quiet", "rules", "host", flag, file]
 
 
 def main(options: Namespace) -> None:
-    words = command(options.words)
+    needs_terminal = any(word == "--debug" or word.startswith("--logger") for word in options.words)
+    program = ["-m", "snakemake"] if needs_terminal else [str(SHIPPED / "workflow/terminal")]
+    words = [sys.executable, *program, *_options(options.words)]
     os.execv(words[0], words)  # so that signals and the exit status are Snakemake's own

@@ -24,6 +24,7 @@ from huggingface_hub.errors import (
 
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
+from secondguess.runtime.progress import DownloadBar
 
 _WEIGHTS = (".safetensors", ".bin")
 _SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
@@ -92,7 +93,8 @@ def _fetch(spec: ModelSpec, with_weights: bool = True) -> Path:
         listed = HfApi().model_info(name, revision=spec.revision).siblings or []
         files = needed_files([file.rfilename for file in listed], spec.trust_remote_code)
         wanted = [f for f in _with_weights(name, files) if with_weights or not f.endswith(_WEIGHTS)]
-        return Path(snapshot_download(name, revision=spec.revision, allow_patterns=wanted))
+        options: dict[str, Any] = {"allow_patterns": wanted, "tqdm_class": DownloadBar}
+        return Path(snapshot_download(name, revision=spec.revision, **options))
     except Exception as error:  # the HTTP client's errors share no base class with the Hub's
         return _cached_or_refusal(spec, error)
 

@@ -54,5 +54,5 @@ def claim_gpus(cards: list[str], count: int) -> Iterator[list[str]]:
                 if len(mine) == min(count, len(cards)):
                     yield mine
                     return
-        log.info("Waiting for a GPU that another run holds.")
+        log.warning("Waiting for a GPU that another run holds.")
         time.sleep(10)

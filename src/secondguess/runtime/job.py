@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -12,26 +11,13 @@ from typing import Any
 
 from secondguess.errors import UserError
 from secondguess.runtime.gpus import HELD_GPUS, claim_gpus, visible_gpus
-
-ERROR_MARK = "\nError: "  # in a log, before the message of a job that stopped itself
-
-log = logging.getLogger("secondguess")
-
-
-def _start_logging(path: str) -> None:
-    record = logging.FileHandler(path, mode="w", encoding="utf-8")
-    log.addHandler(record)
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    logging.captureWarnings(True)
-    logging.getLogger("py.warnings").addHandler(record)
+from secondguess.runtime.logs import CRASH_MARK, ERROR_MARK, log, start_logging
 
 
 @contextmanager
 def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
     """Enter this before importing torch or a Hub library: they read the environment once."""
-    _start_logging(snakemake.log[0])
+    start_logging(snakemake.log[0])
     # Importing torch and transformers makes a million lasting objects, which the collector would
     # scan again and again, and once more at exit.
     gc.set_threshold(200_000)
@@ -69,5 +55,5 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
             log.error("%s%s\n", ERROR_MARK, error)
             sys.exit(1)
         except Exception:
-            log.exception("The job failed unexpectedly. Finished work is kept.")
+            log.exception(CRASH_MARK)
             sys.exit(1)

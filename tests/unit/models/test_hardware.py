@@ -36,7 +36,7 @@ def test_jobs_never_share_a_gpu(monkeypatch, tmp_path):
 def test_a_cluster_job_keeps_slurms_gpu_and_cores_and_is_offline(monkeypatch, tmp_path):
     environment = {"CUDA_VISIBLE_DEVICES": "0,1", "SLURM_CPUS_PER_TASK": "8"}
     monkeypatch.setattr(job_module.os, "environ", environment)
-    monkeypatch.setattr(job_module, "_start_logging", lambda path: None)
+    monkeypatch.setattr(job_module, "start_logging", lambda path: None)
     with job(
         SimpleNamespace(
             log=["x"], params={}, threads=2, resources={"held_gpus": 1, "cpus_per_task": 8}
