@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 
 HERE = Path(__file__).parent
 _MODELS = {"accelerate", "safetensors", "sentence-transformers", "torch", "transformers"}
-_LAUNCHING = {"psutil", "snakemake", "yte"}
+_LAUNCHING = {"psutil", "rich", "snakemake", "snakemake-interface-logger-plugins", "yte"}
 _RECORDS = {"numpy", "pyarrow", "pydantic"}
 _TEXT = {"openpyxl", "pysbd", "rouge-score", "sacrebleu"}  # for prompts, sentences and labels
 _NOTE = "# Written by envs/pin.py."
