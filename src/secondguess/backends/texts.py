@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -70,8 +70,14 @@ def from_file(question: Question, samples: int) -> Generation:
     return assemble(question, [Reply(words_of(text)) for text in given_texts(question, samples)])
 
 
-def _unknown(*shape: int) -> Floats:
-    return np.full(shape, np.nan, dtype=np.float32)
+def _unknown(count: int) -> Floats:
+    return np.full(count, np.nan, dtype=np.float32)
+
+
+def _top_tokens(token: Token) -> list[tuple[str, float]]:
+    """Return the token and its rivals, padded with copies of it that have no probability."""
+    padding = [(token.text, -math.inf)] * TOP_TOKENS
+    return [(token.text, token.logprob), *token.rivals, *padding][:TOP_TOKENS]
 
 
 def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
@@ -82,14 +88,15 @@ def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
         return np.array([pieces.setdefault(text, len(pieces)) for text in texts], dtype=np.int32)
 
     def answer(reply: Reply) -> Answer:
-        texts = [token.text for token in reply.tokens]
+        texts, text = [token.text for token in reply.tokens], reply.text
         margin = len("".join(texts)) - len("".join(texts).lstrip())
-        spans = [*pairwise(accumulate(map(len, texts), initial=-margin))]
+        ends = accumulate(map(len, texts), initial=-margin)
+        spans = [*pairwise(min(max(end, 0), len(text)) for end in ends)]
         return Answer(
-            text=reply.text,
+            text=text,
             tokens=numbers(texts),
             logprobs=np.array([token.logprob for token in reply.tokens], dtype=np.float32),
-            spans=np.array(spans, dtype=np.int32).reshape(-1, 2).clip(0, len(reply.text)),
+            spans=np.array(spans, dtype=np.int32).reshape(-1, 2),
             largest_processed=_unknown(len(texts)),
             stop_token=None,
             stop_logprob=None,
@@ -101,19 +108,17 @@ def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
     names = [(*(token.text for token in reply.tokens), reply.truncated) for reply in replies]
     distinct = [*dict.fromkeys(names)]
     answers = [answer(replies[names.index(name)]) for name in distinct]
-    tops = [
-        [(token.text, token.logprob), *token.rivals, *[(token.text, -math.inf)] * TOP_TOKENS]
-        for token in (*replies[0].tokens, Token(""))
-    ]
-    texts, logprobs = zip(*(zip(*top[:TOP_TOKENS], strict=True) for top in tops), strict=True)
+    tops = [_top_tokens(token) for token in (*replies[0].tokens, Token(""))]
+    texts, logprobs = zip(*chain.from_iterable(tops), strict=True)
+    unknown = _unknown(len(tops))
     steps = Steps(
-        entropy=_unknown(len(tops)),
-        logsumexp=_unknown(len(tops)),
-        mean_logprob=_unknown(len(tops)),
-        root_mass=_unknown(len(tops)),
-        boosted_mass=_unknown(len(tops)),
-        top_tokens=np.stack([*map(numbers, texts)]),
-        top_logprobs=np.array(logprobs, dtype=np.float32),
+        entropy=unknown,
+        logsumexp=unknown,
+        mean_logprob=unknown,
+        root_mass=unknown,
+        boosted_mass=unknown,
+        top_tokens=numbers(texts).reshape(-1, TOP_TOKENS),
+        top_logprobs=np.array(logprobs, dtype=np.float32).reshape(-1, TOP_TOKENS),
         likely_counts=np.zeros(len(tops), dtype=np.int32),
         likely_tokens=numbers([]),
         likely_logprobs=_unknown(0),

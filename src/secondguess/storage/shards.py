@@ -13,8 +13,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from secondguess.errors import UserError
 from secondguess.records import Claims, Generation, Origin, Question, Signal
 from secondguess.storage import store
@@ -81,7 +79,8 @@ class ShardFolder:
         """Write a row per basis, calling `compute` with the indices of those that none holds."""
         rows = self._moved(questions, revision) | self._finished(bases, revision)
         missing = [index for index, basis in enumerate(bases) if basis not in rows]
-        log.info("%d of %d questions are already done.", len(bases) - len(missing), len(bases))
+        if done := len(bases) - len(missing):
+            log.info("%d of %d questions are already done.", done, len(bases))
         if missing:
             records, origin = compute(missing)
             encoded = store.encode(origin)
@@ -92,7 +91,7 @@ class ShardFolder:
                 }
         if not self._shards:
             write_verdict(self._folder, is_wrong=False)
-        store.write_table(path, pa.Table.from_pylist([rows[basis] for basis in bases]))
+        store.write_rows(path, [rows[basis] for basis in bases])
         self._shards.append(Path(path))
         for number, basis in enumerate(bases):
             self._places.setdefault(basis, {})[Path(path)] = number
@@ -150,7 +149,9 @@ def fill_signal(
 
 
 def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation]:
-    return (found.first_samples(samples) for found in store.read_records(Generation, paths))
+    for found in store.read_records(Generation, paths):
+        # Cutting costs half as much as reading, and many existing answers have no samples to cut.
+        yield found.first_samples(samples) if len(found.samples) or found.spared else found
 
 
 def with_claims(generations: Sequence[Generation], path: File) -> list[Generation]:

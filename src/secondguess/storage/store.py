@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin, get_type_hints
 
@@ -120,7 +121,8 @@ def read_table(path: File, columns: list[str] | None = None) -> pa.Table:
 
 def read_column(paths: Iterable[File], name: str) -> list[Any]:
     """Return one field of records. A shard that lies past a dataset's end has no columns."""
-    return [row[name] for path in paths for row in read_table(path, [name]).to_pylist()]
+    tables = (read_table(path, [name]) for path in paths)
+    return [value for table in tables if len(table) for value in table[name].to_pylist()]
 
 
 def _quoted(cell: Any) -> Any:
@@ -173,39 +175,70 @@ def read_frame(path: File) -> "pd.DataFrame":
 
 
 def encode(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: encode(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, np.ndarray):
         return {"dtype": value.dtype.str, "shape": list(value.shape), "data": value.tobytes()}
-    return [encode(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [*map(encode, value)]
+    kind: type = type(value)
+    if names := _field_names(kind):
+        return {name: encode(getattr(value, name)) for name in names}
+    return value
 
 
 _field_types = cache(get_type_hints)
 
 
-def decode(kind: Any, value: Any) -> Any:
-    if get_origin(kind) is list:
-        return [decode(get_args(kind)[0], item) for item in value]
+@cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in fields(kind)] if is_dataclass(kind) else []
+
+
+def _decode(kind: Any, column: pa.Array) -> list[Any]:
+    """Invert `encode` for a whole column, which is several times faster than row by row."""
+    if column.null_count == len(column):
+        return [None] * len(column)
+    if column.null_count:
+        values = iter(_decode(kind, column.drop_null()))
+        return [next(values) if is_valid else None for is_valid in column.is_valid().to_pylist()]
+    if pa.types.is_list(column.type):
+        item = get_args(kind)[0] if get_origin(kind) is list else None
+        items, offsets = _decode(item, column.values), column.offsets.to_pylist()
+        return [items[start:end] for start, end in pairwise(offsets)]
+    if not pa.types.is_struct(column.type):
+        return [*column.to_pylist()]
     if isinstance(kind, type) and is_dataclass(kind):
-        # A row that was stored before a field with a default existed lacks it.
-        held = {name for name, item in value.items() if item is not None}
-        given = {
-            f.name
-            for f in fields(kind)
-            if f.name in held or f.default is f.default_factory is MISSING
-        }
-        return kind(**{name: decode(_field_types(kind)[name], value[name]) for name in given})
-    if isinstance(value, dict):
-        return np.frombuffer(value["data"], value["dtype"]).reshape(value["shape"])
-    return value
+        return _decode_records(kind, column)
+    parts = (_decode(None, column.field(name)) for name in ("shape", "dtype", "data"))
+    return [np.ndarray(shape, dtype, data) for shape, dtype, data in zip(*parts, strict=True)]
+
+
+def _decode_records(kind: type, column: pa.StructArray) -> list[Any]:
+    """Return the records. A row that was stored before a field existed gets the field's default."""
+    types, stored = _field_types(kind), column.type.names
+    parts = []
+    for field in fields(kind):
+        values = [None] * len(column)
+        if field.name in stored or field.default is field.default_factory is MISSING:
+            values = _decode(types[field.name], column.field(field.name))
+        if field.default_factory is not MISSING:
+            values = [field.default_factory() if value is None else value for value in values]
+        elif field.default is not MISSING:
+            values = [field.default if value is None else value for value in values]
+        parts.append(values)
+    return [*map(kind, *parts)]
+
+
+def write_rows(path: File, rows: Sequence[dict[str, Any]]) -> None:
+    """Write a column for every field that any row has, since older rows may lack newer fields."""
+    write_table(path, pa.Table.from_struct_array(pa.array(rows)) if rows else pa.table({}))
 
 
 def write_records(path: File, records: Sequence[object]) -> None:
-    write_table(path, pa.Table.from_pylist([encode(record) for record in records]))
+    write_rows(path, [*map(encode, records)])
 
 
 def read_records(kind: type[Record], paths: Iterable[File]) -> Iterator[Record]:
     """Yield the files' records in order, with one file in memory at a time."""
     for path in paths:
-        for row in read_table(path).to_pylist():
-            yield decode(kind, row)
+        for batch in read_table(path).to_batches():
+            yield from _decode(kind, batch.to_struct_array())

@@ -4,6 +4,7 @@ import errno
 import os
 import resource
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from builders import answer, generation
 
 from secondguess.errors import UserError
-from secondguess.records import Clusters, Generation, Origin, Question
+from secondguess.records import Claim, Clusters, Generation, Origin, Question
 from secondguess.storage import store
 from secondguess.storage.shards import ShardFolder, read_signal, signal_basis
 
@@ -23,6 +24,18 @@ def test_a_record_comes_back_whole(tmp_path):
     [read] = store.read_records(Generation, [tmp_path / "a.parquet"])
     assert store.encode(read) == store.encode(FOUND)
     assert read.last_states.products.shape == (3, 2, 2)
+
+
+def test_missing_and_empty_values_stay_in_their_own_rows(tmp_path):
+    claims = [Claim("x", [[0, 1], [2, 3]], True), Claim("y", [], None), Claim("z", [[4, 5]], False)]
+    questions = [
+        Question("1", "a", [], samples=None, claims=claims[:2]),
+        Question("2", "b", ["r", "s"], answer="", samples=[], quality=0.0),
+        Question("3", "c", ["t"], samples=["u", "v"], claims=claims[2:]),
+    ]
+    for count in range(4):
+        store.write_records(tmp_path / "a.parquet", questions[:count])
+        assert [*store.read_records(Question, [tmp_path / "a.parquet"])] == questions[:count]
 
 
 def test_names_in_a_csv_file_stay_as_typed(tmp_path):
@@ -92,6 +105,23 @@ def test_rows_are_reused_unless_their_shard_is_damaged_or_of_another_revision(tm
     assert fill(tmp_path / "s/q/0-3.parquet", ["a", "bb", "ccc"]) == ["ccc"]
     assert fill(tmp_path / "s/q/0-1.parquet", ["a"], revision="newer") == ["a"]
     assert fill(tmp_path / "settings/q/0-1.parquet", ["a"]) == ["a"]
+
+
+def test_a_field_survives_behind_a_row_that_was_stored_without_it(tmp_path):
+    origin, folder = Origin("r", "", "", "", 1, 1), tmp_path / "s"
+    old = store.encode(FOUND) | {"basis": "old", "origin": store.encode(origin)}
+    del old["status"]
+    store.write_rows(folder / "q/0-1.parquet", [old])
+    path, new = folder / "q/0-2.parquet", replace(FOUND, status="declined")
+    ShardFolder(folder).fill(path, ["old", "new"], "r", lambda _: ([new], origin))
+    assert [found.status for found in store.read_records(Generation, [path])] == ["", "declined"]
+
+
+def test_only_a_shard_that_reuses_rows_says_so(tmp_path, caplog):
+    with caplog.at_level("INFO"):
+        fill(tmp_path / "s/q/0-1.parquet", ["a"])
+        fill(tmp_path / "s/q/0-2.parquet", ["a", "bb"])
+    assert caplog.messages == ["1 of 2 questions are already done."]
 
 
 def test_a_signal_of_other_answers_is_never_scored(tmp_path):
