@@ -1,6 +1,7 @@
-"""Cosine similarity under a sentence encoder."""
+"""Label an answer by its cosine with the references, under a sentence encoder."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,17 @@ def best_cosines(
     embed: Callable[[list[str]], Floats],
 ) -> list[float]:
     """Return each answer's cosine with its nearest reference, in [0, 1]. An empty one gets 0."""
-    groups = [[answer, *given] for answer, given in zip(answers, references, strict=True)]
-    vectors = embed([text for group in groups for text in group]).astype(np.float64)
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    parts = np.split(vectors, np.cumsum([len(group) for group in groups])[:-1])
-    # Rounded to float32's precision, so that identical texts reach a threshold of 1.
-    return [
-        round(float((part[1:] @ part[0]).max().clip(0, 1)), 6) if answer else 0.0
-        for answer, part in zip(answers, parts, strict=True)
-    ]
+    qualities = [float(bool(answer)) for answer in answers]
+    # The encoder is the slow part, and an answer that equals a reference has 1 without it.
+    asked = [row for row, answer in enumerate(answers) if answer and answer not in references[row]]
+    if asked:
+        vectors = iter(embed([text for row in asked for text in (answers[row], *references[row])]))
+        for row in asked:
+            group = np.array([*islice(vectors, 1 + len(references[row]))], dtype=np.float64)
+            group /= np.linalg.norm(group, axis=1, keepdims=True)
+            # Rounded to float32's precision, so that equal embeddings reach a threshold of 1.
+            qualities[row] = round(float((group[1:] @ group[0]).max().clip(0, 1)), 6)
+    return qualities
 
 
 @labeller("semantic", "Cosine", "cosine", threshold=0.9, role="embedding")

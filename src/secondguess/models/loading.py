@@ -1,6 +1,6 @@
 """Load downloaded models onto the hardware."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -129,8 +129,23 @@ class Embedder:
         ).float()
         self.texts_embedded = 0
 
+    def _lengths(self, texts: list[str]) -> list[int]:
+        """Count the texts' tokens. Static embeddings have another tokenizer, and never pad."""
+        tokenizer = getattr(self.model, "tokenizer", None)
+        if not texts or not isinstance(tokenizer, transformers.PreTrainedTokenizerBase):
+            return [1 + len(text.split()) for text in texts]
+        return [max(len(ids), 1) for ids in tokenizer(texts, truncation=True)["input_ids"]]
+
     def __call__(self, texts: list[str]) -> Floats:
-        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-        self.texts_embedded += len(rows)
-        vectors = self.model.encode(list(rows), batch_size=128, show_progress_bar=False)
-        return np.asarray(vectors)[[rows[text] for text in texts]]
+        distinct = [*dict.fromkeys(texts)]
+        self.texts_embedded += len(distinct)
+
+        def run(batch: Sequence[int]) -> list[Floats]:
+            own = [distinct[index] for index in batch]
+            return [*self.model.encode(own, batch_size=len(own), show_progress_bar=False)]
+
+        # The library would sort by characters, which leaves short texts with much padding.
+        lengths = self._lengths(distinct)
+        at_once = 16384 if self.model.device.type == "cuda" else 1024
+        vectors = {distinct[i]: row for i, row in hardware.in_token_batches(lengths, at_once, run)}
+        return np.array([vectors[text] for text in texts])
