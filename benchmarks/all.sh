@@ -13,5 +13,6 @@ python3 -m venv .venv/polygraph
   --llama .venv/llama/native/bin/llama-server .venv/llama/360M.gguf
 .venv/bin/python benchmarks/study.py .venv/polygraph/bin/python "$questions"
 .venv/bin/python benchmarks/scale.py
+.venv/bin/python benchmarks/existing.py --out benchmarks/existing.csv
 .venv/bin/python benchmarks/savings.py
 .venv/bin/python docs/reference.py

@@ -255,3 +255,11 @@ def scale() -> str:
         [r.what, f"{r.seconds:.0f}", f"{r.peak_gb:.2f}"] for r in _benchmark("scale").itertuples()
     ]
     return table(["", "Seconds", "Largest process, GB"], rows)
+
+
+def existing() -> str:
+    rows = [
+        [r.what, f"{r.seconds:.0f}", f"{r.cpu_seconds:.0f}", f"{r.peak_gb:.2f}"]
+        for r in _benchmark("existing").itertuples()
+    ]
+    return table(["", "Seconds", "Processor seconds", "All processes, GB"], rows)
