@@ -1,4 +1,4 @@
-"""Answers that a dataset's file holds already."""
+"""This back end reads the answers that a dataset's file holds already."""
 
 from collections.abc import Sequence
 

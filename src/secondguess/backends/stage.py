@@ -53,7 +53,7 @@ def sample_shards(
                 )
                 for index, generation in answers:
                     found[index] = generation
-        except BaseException:  # an interrupt too: these were paid for, and the next run finds them
+        except BaseException:  # Even after an interrupt, keep the answers that were paid for.
             if done := [*found]:
                 bases = [generation_basis(asked[index]) for index in done]
                 rescued = path.with_name(f"rescued-{digest(bases)}.parquet")

@@ -1,4 +1,4 @@
-"""Make generations of texts that no local model wrote: an endpoint's or a file's."""
+"""Turn the texts from an endpoint or a file into generations, as a local model gives them."""
 
 import math
 import re

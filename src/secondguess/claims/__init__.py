@@ -1,1 +1,1 @@
-"""From an answer to its claims: split, extract, align to tokens, and label."""
+"""This package splits an answer into claims, aligns them to its tokens, and labels them."""

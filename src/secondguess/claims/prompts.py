@@ -1,4 +1,4 @@
-"""The prompts of the claim extractor and the claim judge. Every example is model-written."""
+"""These prompts are for the claim extractor and the claim judge. Every example is model-written."""
 
 from secondguess.tasks.prompts import Example, PromptTemplate
 

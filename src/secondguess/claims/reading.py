@@ -1,4 +1,4 @@
-"""Stored claims, with their labels."""
+"""Read stored claims with their labels."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""What an extractor and a judge are asked, and how their replies are read."""
+"""Write the requests to an extractor or a judge, and read their replies."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ def name_of(id_: str, number: int) -> str:
 
 
 def _passage(spec: ConsultSpec, question: Question) -> str:
-    if TASKS[spec.task].rewrites_input:  # a summary or a translation answers to its source
+    if TASKS[spec.task].rewrites_input:  # A summary or translation is judged by its source.
         return question.text
     return question.context or "\n".join(question.references)
 
@@ -28,7 +28,7 @@ def _passage(spec: ConsultSpec, question: Question) -> str:
 def requests(
     spec: ConsultSpec, question: Question, found: Generation, claims: Claims | None
 ) -> list[Question]:
-    """An extractor reads a sentence after the one before it, and a judge a claim and a passage."""
+    """Ask an extractor about each sentence, or, if `claims` are given, a judge about each claim."""
     if claims is None:
         parts = [found.greedy.text[slice(*s)] for s in sentences(found.greedy.text, spec.language)]
         asked = [*zip(parts, [question.text[-300:], *parts], strict=False)]
@@ -57,7 +57,7 @@ def replies_in(generations: Iterable[Generation]) -> dict[str, str]:
 
 
 def listed_claims(reply: str) -> list[str]:
-    """Where some lines have bullets, the others are chatter."""
+    """Return a reply's distinct lines. If some have bullets, the others are dropped as chatter."""
     lines = [line for line in reply.splitlines() if line.strip()]
     items = [line[found.end() :] for line in lines if (found := _BULLET.match(line))] or lines
     return [*dict.fromkeys(filter(None, map(str.strip, items)))]

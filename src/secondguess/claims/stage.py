@@ -1,4 +1,4 @@
-"""One shard of claims, or of the questions that an extractor or a judge gets."""
+"""Make one shard of claims, or of the requests that an extractor or a judge gets."""
 
 from collections.abc import Iterator, Mapping
 

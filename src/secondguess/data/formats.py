@@ -20,7 +20,7 @@ _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\x1f"  # with a single column, a comma needs no quotes
 
 Row = tuple[str, Cells]  # where it is, such as "line 3"
-Likeness = Callable[[Sequence[str]], int]  # to a header
+Likeness = Callable[[Sequence[str]], int]  # how much a row's cells look like a header
 _parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode  # 3.50 is not 3.5
 _split = partial(csv.reader, skipinitialspace=True)
 

@@ -31,7 +31,7 @@ def _downloading(title: str, remedy: str) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except Exception as error:  # three libraries' errors, all with the same remedy
+    except Exception as error:  # Three libraries raise their own errors, with the same remedy.
         raise UserError(f"Could not download {title}: {first_line(error)}\n{remedy}") from None
 
 
@@ -55,7 +55,7 @@ def _hub_of(dataset: Benchmark | ClaimSet) -> HubSpec:
     """Return where a built-in dataset is on the Hub."""
     if isinstance(dataset, Benchmark):
         return HubSpec(repository=dataset.repository, subset=dataset.subset, split=dataset.split)
-    if not dataset.hub:  # only now, since tables are rebuilt from scores without any dataset
+    if not dataset.hub:  # Planning allows this, since tables can be rebuilt without the dataset.
         raise UserError(
             f"{dataset.title} is not on the Hub. Put Factbench.jsonl, from the GitHub repository "
             "yuxiaw/Factcheck-GPT, in the folder that `data_dir` names."
@@ -98,7 +98,7 @@ def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]
 def download_dataset(
     hub: HubSpec, layout: Layout, count: int | None
 ) -> tuple[list[Question], dict[str, str]]:
-    """Return the first `count` questions, without rows that lack references nobody can add."""
+    """Return the first `count` questions. Rows without a reference are skipped if one is needed."""
     reader, wanted = RowReader(layout), layout.columns.references != []
     with _downloading(hub.repository, _OWN_REMEDY):
         stream, record = _stream(hub)

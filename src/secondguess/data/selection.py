@@ -1,4 +1,4 @@
-"""Which questions of a dataset a study takes, and in which order."""
+"""Choose which questions of a dataset a study takes, and in which order."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""One model, in the forms that back ends, signals and labels ask for."""
+"""Offer one model in the forms that back ends, signals and labels ask for."""
 
 import inspect
 import time
@@ -26,7 +26,7 @@ def load_tagger(source: str) -> Any:
 
 
 class Toolkit:
-    """Loads a model when it is first used, so that a job with nothing to do imports no torch.
+    """A toolkit loads its model on first use, so that a job with nothing to do imports no torch.
 
     A signal's or a label's function gets any of these attributes by naming it as a parameter.
     """
@@ -65,14 +65,14 @@ class Toolkit:
 
     @cached_property
     def scorer(self) -> PairScorer:
-        """It gives the similarity of pairs. Equal texts get 1."""
+        """This scores the similarity of pairs of texts, and gives equal texts 1."""
         from secondguess.models.pairs import similarity_scorer
 
         return similarity_scorer(self.cross_encoder)
 
     @cached_property
     def raw_scorer(self) -> PairScorer:
-        """It is like `scorer`, but asks the model about equal texts too."""
+        """This is like `scorer`, but asks the model about equal texts too."""
         from secondguess.models.pairs import similarity_scorer
 
         return similarity_scorer(self.cross_encoder, ask_equal=True)

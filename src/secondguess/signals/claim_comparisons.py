@@ -1,4 +1,4 @@
-"""The forms that helper models' signals take for claims."""
+"""Adapt the helper models' signals to claims."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ def support(generations: Sequence[Generation], nli: PairScorer) -> list[Support]
 def alternatives(
     generations: Sequence[Generation], nli: PairScorer, decode: comparisons.Decode
 ) -> list[Alternatives]:
-    """A stop word, or a token in no claim, gets itself as every alternative: no model is asked."""
+    """Compare tokens with their alternatives, but skip stop words and tokens outside any claim."""
 
     def narrowed(found: Generation) -> Generation:
         text, table = found.greedy.text, found.steps.top_tokens
@@ -45,7 +45,7 @@ def relevance(
     decode: comparisons.Decode,
     spec: SignalSpec,
 ) -> list[Relevance]:
-    """Relevance is shared out within each sentence, since no token matters to a long answer."""
+    """Share relevance out within each sentence, since one token barely changes a long answer."""
     parts = [
         [overlapping(g.greedy.spans.tolist(), [s]) for s in sentences(g.greedy.text, spec.language)]
         for g in generations

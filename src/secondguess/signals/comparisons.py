@@ -1,4 +1,4 @@
-"""The signals of helper models. Each takes many generations, so that batches are large."""
+"""Helper models compute these signals. Each takes many generations, so that batches are large."""
 
 import string
 from collections.abc import Callable, Sequence
@@ -45,7 +45,7 @@ _MERGED = np.array(
 
 
 def _with_question(generation: Generation, answer: str) -> str:
-    """The stage leaves the question empty where pairs hold the answers alone."""
+    """Put the question before the answer. It is empty if the study compares answers alone."""
     return f"{generation.question} {answer}" if generation.question else answer
 
 
@@ -90,8 +90,8 @@ def clusters(generations: Sequence[Generation], nli: PairScorer) -> list[Cluster
             for question, texts in enumerate(waiting)
             for index, text in texts.items()
         ]
-        for direction in (1, -1):
-            labels = nli([(pair[::direction][0], pair[::direction][1]) for *_, pair in joining])
+        for is_mirrored in (False, True):
+            labels = nli([(b, a) if is_mirrored else (a, b) for _, _, (a, b) in joining])
             entailed = labels.argmax(1) == ENTAILMENT
             joining = [entry for entry, keep in zip(joining, entailed, strict=True) if keep]
         for question, index, _ in joining:

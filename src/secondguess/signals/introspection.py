@@ -1,4 +1,4 @@
-"""The signals that the answering model computes itself. `passes` holds their numerics."""
+"""The answering model computes these signals itself. `passes` holds their numerics."""
 
 from collections.abc import Sequence
 from typing import Any

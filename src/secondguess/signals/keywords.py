@@ -1,4 +1,4 @@
-"""Focus's keywords, by spaCy, which is an optional extra."""
+"""Find the keywords that the detector `focus` reads. This needs spaCy, an optional extra."""
 
 from collections.abc import Sequence
 from typing import Any

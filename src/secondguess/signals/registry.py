@@ -1,4 +1,4 @@
-"""The registry of signals."""
+"""Register signals, so that detectors can ask for them by name."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ Compute = Callable[[Sequence[Generation]], Sequence[Signal]]
 
 
 def _decodable(generations: Sequence[Generation], tokenizer: Any) -> tuple[list[Generation], Any]:
-    """Without a tokenizer, each generation numbers its own pieces. These get one numbering."""
+    """Return generations and one decoder for all. Without a tokenizer, tokens are renumbered."""
     if tokenizer is not None:
         plainly = {"skip_special_tokens": True, "clean_up_tokenization_spaces": False}
         return [*generations], partial(tokenizer.decode, **plainly)
@@ -59,7 +59,7 @@ def timed_signal(
 
 
 def fill_batch(batch: SignalBatch) -> None:
-    """Each shard is kept as soon as it is whole, so a killed job goes on where it stopped."""
+    """Write each shard as soon as it is whole, so that a killed job goes on where it stopped."""
     first, folders = batch.shards[0].spec, cache(ShardFolder)
     toolkit = Toolkit(first.helper, store.read_json(batch.record)["revision"])
     generator = Toolkit(first.generator, store.read_json(batch.generator_record)["revision"])

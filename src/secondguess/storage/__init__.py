@@ -1,1 +1,1 @@
-"""Files, shards, keys and fingerprints: how work is stored and found again."""
+"""This package stores work in files, and finds it again by keys and fingerprints."""

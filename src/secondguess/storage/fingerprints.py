@@ -1,4 +1,4 @@
-"""Digests of content, so that an edit reruns a stage and a `touch` or a reinstall does not."""
+"""Digest files by their content, so that an edit reruns a stage and a reinstall does not."""
 
 import ast
 import contextlib
@@ -41,9 +41,9 @@ def fingerprint_if_folder(source: str) -> str | None:
 def script_fingerprint(file: Path) -> str:
     """Digest a user's Python file, and the modules beside it that it imports."""
     hashed = hashlib.sha256()
-    if file.is_file():  # and not a function of the running program
+    if file.is_file():  # A function that the running program defines has no file.
         finder = ModuleFinder([str(file.resolve().parent)])
-        # It trips over a folder that is named like an import and is no package.
+        # ModuleFinder trips over a folder that is named like an import and is no package.
         with contextlib.suppress(AttributeError, SyntaxError):
             finder.run_script(str(file))
         for _, module in sorted(finder.modules.items()):

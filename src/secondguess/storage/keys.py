@@ -1,4 +1,4 @@
-"""Short, stable names for settings, so that a path says what determines its content."""
+"""Give settings short, stable names, so that a path says what determines its content."""
 
 import hashlib
 import json

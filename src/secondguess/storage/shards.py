@@ -1,4 +1,4 @@
-"""Shards of the model stages, whose rows are too costly to compute twice.
+"""Store the model stages' rows in shards, and reuse them: they are too costly to compute twice.
 
 A shard lies at `<settings>/<questions>/<rows>.parquet`. Beside its record, each row has a `basis`.
 That is its cache key, the digest of what the record was computed from. A new shard takes over the
@@ -26,7 +26,7 @@ Compute = Callable[[list[int]], tuple[Sequence[object], Origin]]
 
 
 class ShardFolder:
-    """The finished rows under one setting. It lists them once, so filling takes linear time.
+    """A folder holds the rows of one setting. It lists them once, so filling takes linear time.
 
     With `by_content`, a generation also serves the same question under another id.
     """
@@ -76,7 +76,7 @@ class ShardFolder:
         compute: Compute,
         questions: Sequence[Question] = (),
     ) -> None:
-        """Write a row per basis, calling `compute` with the indices of those that none holds."""
+        """Write a row per basis. `compute` gets the indices of the bases that no shard holds."""
         rows = self._moved(questions, revision) | self._finished(bases, revision)
         missing = [index for index, basis in enumerate(bases) if basis not in rows]
         if done := len(bases) - len(missing):
@@ -98,6 +98,7 @@ class ShardFolder:
 
 
 def _intact(shard: Path, columns: list[str] | None, rows: Sequence[int] = ()) -> list[Any]:
+    """Return the chosen rows, or all rows if none is chosen. A damaged shard gives no rows."""
     try:
         table = store.read_table(shard, columns)
     except store.DamagedFileError:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 _VERSION_KEY = b"secondguess.format"
-# Also after apostrophes, so that quoting can be undone. A negative number is no formula.
+# This finds a formula behind apostrophes too, so that quoting can be undone. -5 is no formula.
 _FORMULA = re.compile(r"'*(?!-(?:\d+\.?\d*(?:e[-+]?\d+)?)\Z)\s*[-=+@\t\r]")
 
 File = str | Path
@@ -65,10 +65,11 @@ class DamagedFileError(UserError):
 
 @contextmanager
 def _reading(path: File) -> Iterator[None]:
-    """Arrow reports a wrong checksum as an OSError too, but only the system's have a number."""
+    """Explain a failed read: either the file is damaged, or the system cannot read it."""
     try:
         yield
     except (pa.ArrowException, OSError, ValueError) as error:
+        # Arrow reports a wrong checksum as an OSError too, but without an error number.
         if not isinstance(error, OSError) or not error.errno:
             raise DamagedFileError(path) from None
         raise UserError(
@@ -141,7 +142,7 @@ def _with_texts(frame: "pd.DataFrame", change: Callable[[Any], Any]) -> "pd.Data
 
 
 def as_csv(frame: "pd.DataFrame", line_end: str = "\n") -> str:
-    """A text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    """Return CSV, with an apostrophe before any text that a spreadsheet would run as a formula."""
     safe = _with_texts(frame, _quoted)
     return safe.to_csv(index=False, float_format="%.10g", lineterminator=line_end)
 

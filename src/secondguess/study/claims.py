@@ -1,4 +1,4 @@
-"""A study's files of claims, and of what trained detectors say about other datasets."""
+"""Collect a study's claims, and the scores that trained detectors give on other datasets."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _TEXTS = ["question", "answer", "text", "spans"]
 
 
 def _matched_rank(frame: pd.DataFrame, *groups: str) -> pd.Series:
-    """Files of scores have a row for each matched claim, in order."""
+    """Number each answer's rows. Score files list only matched claims, so numbers key them."""
     return frame.groupby([*groups, "id"]).cumcount()
 
 
@@ -62,7 +62,7 @@ def spreadsheet(texts: pd.DataFrame) -> str:
 
 
 def transfer(parts: Sequence[Part], claims: pd.DataFrame | None) -> pd.DataFrame:
-    """`claim` is empty where the score is of a whole answer."""
+    """Return the transferred scores. `claim` is empty where a whole answer was scored."""
     frames = []
     for part in parts:
         columns = ["dataset", "id", "detector", "score"]

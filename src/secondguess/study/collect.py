@@ -1,4 +1,4 @@
-"""The files in `results/<name>/` that everything else is made from."""
+"""Collect the files in `results/<name>/` from which everything else is made."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -31,7 +31,7 @@ def _without_logprobs(found: Generation) -> int:
 
 
 def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the answers, and what can be said of them without any text."""
+    """Return a table of the answers' texts, and one of their statistics that holds no text."""
     texts, facts = [], []
     for part in parts:
         questions = [*store.read_records(Question, part["questions"])]
@@ -87,7 +87,7 @@ def labels(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def sweeps(parts: Sequence[Part]) -> pd.DataFrame:
-    """Each run brings its own labels: in 16 bits, another batch can flip the odd greedy answer."""
+    """Pair each run's scores with its own labels, since 16-bit runs can differ in a few answers."""
     frames = (
         store.read_frame(part["path"]).merge(_judged(part), on="id").assign(**part)
         for part in parts
@@ -113,7 +113,7 @@ def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
 
 
 def models(parts: Sequence[Part]) -> pd.DataFrame:
-    """A model has 0 parameters if they are unknown, or if it only read the answers."""
+    """Describe the models. `parameters` is 0 if unknown, or if the model only read the answers."""
     frame = pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)
     return frame.assign(parameters=frame["parameters"] * [part["wrote"] for part in parts])
 

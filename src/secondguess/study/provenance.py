@@ -1,4 +1,4 @@
-"""provenance.json: what ran, on what, and for how long. It holds no user, token or full path."""
+"""Record what ran, on what and for how long, without any user name, token or full path."""
 
 import csv
 import platform
@@ -106,7 +106,7 @@ def _seconds(outputs: Sequence[str]) -> float:
 def provenance(
     plan: Plan, stages: Mapping[str, Sequence[str]], checkout: str, snakemake_version: str
 ) -> dict[str, Any]:
-    """`stages` maps each stage's name to the files that it made."""
+    """Return the content of provenance.json. `stages` gives the files that each stage made."""
     used = [(spec.model, run.shards) for run, spec in plan.runs.items()]
     used += [(shard.spec.helper, [path]) for path, shard in plan.signals.items()]
     used += [(plan.jobs[path].spec.generation.model, [path]) for path in stages["consulting"]]
@@ -114,7 +114,7 @@ def provenance(
     for spec, shards in used:
         if spec.source != spec.backend:  # Answers from a file have no model to describe.
             origins.setdefault(spec.source, []).extend(read_origins(shards))
-    # From the rows themselves: a shard may be older than the download's record.
+    # Revisions come from the rows, since a shard may be older than the download's record.
     models = {
         source: {
             "revisions": sorted({origin.revision for origin in found} - {""}),

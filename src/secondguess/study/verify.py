@@ -1,6 +1,6 @@
 """Generate a slice of a committed study again, in an empty folder, and compare the scores.
 
-In 16 bits, another batch shape or processor flips the odd token. So the runs are compared by their
+In 16 bits, another batch shape or processor changes a few tokens. So runs are compared by their
 share of identical answers and by rank correlation. docs/artifact.md explains the limits.
 """
 

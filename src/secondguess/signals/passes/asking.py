@@ -1,6 +1,6 @@
 """Ask a model about its own answers.
 
-Stored signals depend on every word here: a change needs a new entry in `SIGNAL_VERSIONS`.
+Stored signals depend on every word here: after a change, raise those signals' `version`.
 """
 
 from collections import deque

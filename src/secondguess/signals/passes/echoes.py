@@ -13,7 +13,7 @@ _AT_ONCE = 16  # questions, since every sample's states are held
 
 
 def nearest_stretch(claim: Floats, sample: Floats) -> Floats:
-    """Return the mean nearest to the claim's, over stretches as long. Both are (tokens, d)."""
+    """Return the mean state of the sample's stretch nearest to the claim. Both are (tokens, d)."""
     width = min(len(claim), len(sample))
     sums = np.concatenate([np.zeros_like(sample[:1]), sample]).cumsum(0, dtype=np.float64)
     means = (sums[width:] - sums[:-width]) / width
