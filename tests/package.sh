@@ -15,7 +15,7 @@ git clone -q "$checkout" clone
 cd clone
 awk '/^```$/ {exit} inside; /^```sh$/ {inside = 1}' README.md >../lines.sh
 PIP_QUIET=1 bash -e ../lines.sh
-grep -q 'has the highest mean AUROC' my-study/results/mine/report.html
+grep -q 'Checker.from_study' my-study/results/mine/report.html
 
 pip install -q '.[slurm]'
 mv my-study '../my study'

@@ -12,6 +12,7 @@ import pytest
 import torch
 import transformers
 from conftest import QUESTIONS, Checkout
+from pages import run_programs
 
 from secondguess import Checker, UserError
 from secondguess.backends.texts import Reply, Token, assemble
@@ -114,6 +115,16 @@ def test_given_labels_make_the_table_without_the_unlabelled_rows(finished):
     page = (finished.folder / "results/mine/report.html").read_text()
     assert "2 of 120 answers have no given label" in page
     assert "read the answers of bot under this study" in page
+
+
+@pytest.mark.filterwarnings("ignore:.*recommends no detector")
+def test_the_pages_lines_deploy_its_detector_at_its_threshold(finished):
+    programs = run_programs(finished.folder)
+    thresholds = finished.frame("abstention.csv").set_index(["model", "detector"])["threshold"]
+    for model, program in zip(("bot", "tiny"), programs, strict=True):
+        checker = program["checker"]
+        assert checker.threshold == pytest.approx(thresholds[model, checker.detector])
+    assert programs[0]["result"].answer == "Its answer"
 
 
 def test_a_users_detector_is_in_every_table_and_paired_test(finished):

@@ -10,6 +10,7 @@ import pytest
 import tiny
 import transformers as tf
 from conftest import Checkout, need
+from pages import run_programs
 from server import KEY, completion, running_server
 
 from secondguess import Checker, UserError
@@ -114,6 +115,12 @@ def test_the_page_marks_claims_and_says_where_texts_and_labels_are_from(finished
     need("pdflatex")
     command = ["pdflatex", "-interaction=batchmode", "-halt-on-error", "paper.tex"]
     subprocess.run(command, cwd=finished.folder / "paper_figures/mine", check=True)
+
+
+@pytest.mark.filterwarnings("ignore:.*recommends no detector")
+def test_the_pages_lines_run_for_answers_and_for_claims(finished):
+    results = [program["result"] for program in run_programs(finished.folder)]
+    assert {result.claims is None for result in results} == {True, False}
 
 
 def test_checker_gives_the_studys_transfer_scores_and_spans(finished):

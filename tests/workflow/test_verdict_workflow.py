@@ -2,6 +2,7 @@
 
 import pytest
 from conftest import Checkout
+from pages import run_programs
 
 from secondguess import Checker
 
@@ -66,3 +67,10 @@ def test_the_checker_follows_the_verdict(finished):
     for model in ("wordy", "mute"):
         with pytest.warns(UserWarning, match=f"recommends no detector for {model}"):
             Checker.from_study(study, model=model)
+
+
+def test_the_pages_lines_deploy_the_verdict(finished, capsys):
+    with pytest.warns(UserWarning, match="recommends no detector"):
+        shy, *_ = run_programs(finished.folder)
+    assert (shy["checker"].detector, shy["checker"].threshold) == ("lexical-similarity", -1)
+    assert capsys.readouterr().out.startswith("I am not sure.\n")  # since the samples disagree

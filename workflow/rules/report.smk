@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+from secondguess.pipeline.studyfile import read_study
 from secondguess.report.registry import figure_names, table_names
 
 EVALUATION = answer_files(
@@ -26,6 +29,22 @@ if plan.transfers:
 TABLES = [f"{FIGURES}/{name}.tex" for name in table_names(metadata)]
 PICTURES = [f"{FIGURES}/{name}.png" for name in figure_names(metadata)]
 DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in figure_names(metadata)]
+
+
+def study_file():
+    """Return the file that holds the whole study, as seen from the working folder, if any does."""
+    for file in map(Path, workflow.configfiles):
+        if file.is_file() and read_study(file) == config:
+            whole = Path(os.path.abspath(file))
+            return str(whole.relative_to(Path.cwd()) if Path.cwd() in whole.parents else whole)
+    return ""
+
+
+# The page's lines of code name this file, so the page is written again when the file is renamed.
+STUDY_FILE = study_file()
+JOBS["render_report"] = replace(
+    JOBS["render_report"], tracked=(JOBS["render_report"].tracked, STUDY_FILE)
+)
 
 
 rule render_tables:
@@ -59,6 +78,7 @@ rule render_figure:
         inputs_of("render_figure"),
         **EVALUATION,
         **result_files("scores.parquet", "labels.parquet", "costs.csv"),
+        **answer_files("answer_stats.parquet"),
     output:
         pdf=DRAWINGS,
         png=report(PICTURES, caption="../report/figure.rst", category="Figures"),
@@ -81,6 +101,7 @@ rule render_paper:
         inputs_of("render_paper"),
         TABLES,
         DRAWINGS,
+        **answer_files("recommendations.csv"),
     output:
         paper=f"{FIGURES}/paper.tex",
     params:
@@ -141,6 +162,7 @@ rule render_report:
         ),
     params:
         metadata=METADATA,
+        study_file=verbatim(STUDY_FILE),
         signature=signature_of("render_report"),
     log:
         f"{LOGS}/{RESULTS}/report.log",

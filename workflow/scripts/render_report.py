@@ -6,4 +6,4 @@ from secondguess.storage import store
 
 with job(snakemake):
     results = Results(StudyMetadata.model_validate_json(snakemake.params.metadata), snakemake.input)
-    store.write_text(snakemake.output.page, report(results))
+    store.write_text(snakemake.output.page, report(results, snakemake.params.study_file))

@@ -8,6 +8,7 @@ import pandas as pd
 from secondguess.report import style
 from secondguess.report.figures import dot_plot, one_class_note, swept_scores
 from secondguess.report.registry import (
+    asks_about_aic,
     figure,
     has_labels,
 )
@@ -35,6 +36,7 @@ _RIGHT: dict[str, Any] = {"marker": "o", "color": BLUE, "fillstyle": "none"}
     ),
     when=lambda metadata: has_labels(metadata) and metadata.axes,
     position=60,
+    paper=asks_about_aic,
 )
 def figure2(results: Results) -> "Figure":
     from matplotlib.ticker import MaxNLocator
@@ -65,6 +67,7 @@ def figure2(results: Results) -> "Figure":
     "intervals.",
     when=lambda metadata: has_labels(metadata) and metadata.correlated,
     position=70,
+    paper=asks_about_aic,
 )
 def figure3(results: Results) -> "Figure":
     metadata = results.metadata
@@ -108,6 +111,7 @@ def figure3(results: Results) -> "Figure":
     ),
     when=lambda metadata: has_labels(metadata) and metadata.correlated,
     position=90,
+    paper=asks_about_aic,
 )
 def plane(results: Results) -> "Figure":
     metadata = results.metadata

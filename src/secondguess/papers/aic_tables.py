@@ -6,13 +6,13 @@ import pandas as pd
 
 from secondguess.config.metadata import StudyMetadata
 from secondguess.report.registry import (
+    asks_about_aic,
     has_labels,
     table,
 )
 from secondguess.report.results import (
     Results,
     dataset_title,
-    label_rule,
     label_title,
     percent,
 )
@@ -55,6 +55,7 @@ def _published_table(rows: pd.DataFrame, number: int, title: str, caption: str) 
     when=lambda metadata: any(metadata.datasets.values()),
     position=170,
     folded="The AIC paper's published numbers",
+    paper=asks_about_aic,
 )
 def published(results: Results) -> list[Table]:
     """Show published numbers beside ours for the models that the study ran, and the rest apart."""
@@ -81,7 +82,11 @@ def published(results: Results) -> list[Table]:
     return tables
 
 
-@table(when=lambda metadata: has_labels(metadata) and metadata.thresholds, position=130)
+@table(
+    when=lambda metadata: has_labels(metadata) and metadata.thresholds,
+    position=130,
+    paper=asks_about_aic,
+)
 def table4(results: Results) -> list[Table]:
     metadata = results.metadata
     settings = [(label, cut) for label, cuts in metadata.thresholds.items() for cut in cuts]
@@ -92,9 +97,7 @@ def table4(results: Results) -> list[Table]:
         for d in metadata.ranked
     ]
     counts = [Cell(f"{c['n_wrong'].iloc[0]} of {c['n'].iloc[0]}") for c in columns]
-    rules = ". ".join(
-        label_rule(metadata.label(name), threshold=False) for name in metadata.thresholds
-    )
+    rules = ". ".join(results.label_rule(name, threshold=False) for name in metadata.thresholds)
     caption = f"AUROC in percent with 95% intervals, as the bar for a right answer rises. {RANKS}"
     built = Table(
         "Label thresholds (the AIC paper's Table 4)",
@@ -116,7 +119,7 @@ def _can_check_findings(metadata: StudyMetadata) -> bool:
     return has_questions and bool(coupled or metadata.correlated or metadata.axes)
 
 
-@table(when=_can_check_findings, position=160)
+@table(when=_can_check_findings, position=160, paper=asks_about_aic)
 def claims(results: Results) -> list[Table]:
     rows = [
         [Cell(row["claim"]), Cell(row["verdict"], "best"), Cell(row["numbers"]), Cell(row["rule"])]

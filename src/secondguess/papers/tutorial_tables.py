@@ -7,6 +7,7 @@ from secondguess.report.by_task import model_groups, model_task_columns, prr_by_
 from secondguess.report.registry import (
     has_labels,
     table,
+    uses_benchmarks,
 )
 from secondguess.report.results import (
     Results,
@@ -28,7 +29,7 @@ def _follows_tutorial(metadata: StudyMetadata) -> bool:
     return has_labels(metadata) and (metadata.metric == "prr" or has_its_detectors)
 
 
-@table(when=_follows_tutorial, position=10)
+@table(when=_follows_tutorial, position=10, paper=uses_benchmarks)
 def tutorial(results: Results) -> list[Table]:
     metadata, tables = results.metadata, []
     first = {detector.method: detector.name for detector in reversed(metadata.detectors)}
@@ -63,7 +64,12 @@ def _published_prr(rows: pd.DataFrame, number: int) -> Table:
     )
 
 
-@table(when=_follows_tutorial, position=180, folded="The tutorial's published numbers")
+@table(
+    when=_follows_tutorial,
+    position=180,
+    folded="The tutorial's published numbers",
+    paper=uses_benchmarks,
+)
 def tutorial_published(results: Results) -> list[Table]:
     return [_published_prr(results.rows("tutorial_prr", table=n), n) for n in _TITLES]
 
@@ -72,6 +78,7 @@ def tutorial_published(results: Results) -> list[Table]:
     when=lambda metadata: metadata.transfers,
     position=64,
     folded="The tutorial's published numbers for trained detectors",
+    paper=uses_benchmarks,
 )
 def transfer_published(results: Results) -> list[Table]:
     tables = []

@@ -1,70 +1,14 @@
-"""The page recommends a detector, gives warnings and shows confident mistakes."""
+"""Below the verdict, the page gives further warnings and shows confident mistakes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pandas as pd
 
-from secondguess.report.results import (
-    CHANCE,
-    METRICS,
-    Results,
-    dataset_title,
-    interval,
-    label_title,
-    percent,
-)
+from secondguess.report.browser import answers_of
+from secondguess.report.results import Results, dataset_title, guessing, label_title
+from secondguess.report.verdict import FEW
 
-FEW = 20  # right or wrong answers, below which a bootstrap interval is too narrow
 MISTAKES_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class Advice:
-    model: str
-    headline: str
-    details: list[str]
-
-
-def _cost(costs: pd.Series) -> str:
-    helpers = costs["helper_inputs"]
-    reading = f"{helpers:.0f} helper-model inputs" if helpers else "no helper model"
-    passes = ", a further pass of the model" if costs["model_passes"] else ""
-    return f"{costs['decoded_tokens']:.0f} decoded tokens{passes} and {reading}"
-
-
-def recommend(results: Results, model: str) -> Advice:
-    metadata, name = results.metadata, results.metadata.short(model)
-    ranked = results.rows("ranking", model=model)
-    best = ranked.iloc[0]
-    if pd.isna(best["value"]):
-        reason = "No dataset has five right and five wrong answers."
-        remedy = "Add questions, or change their difficulty."
-        return Advice(name, "No detector can be recommended yet.", [reason, remedy])
-
-    title = metadata.title(best["detector"])
-    costs = results.costs(model=model).groupby("detector").mean()
-    tied = list(ranked[ranked["tied_with_best"]]["detector"])
-    details = [
-        f"{title} has the highest mean {METRICS[metadata.metric]}, {percent(best['value'])} "
-        f"(95% interval {interval(best)})."
-    ]
-    if len(tied) > 1:
-        others = ", ".join(map(metadata.title, tied[1:]))
-        details.append(f"Too few questions to separate it from {others}.")
-    elif len(ranked) > 1:
-        details.append("It beats every other detector in a paired test.")
-    details.append(f"Per question it costs {_cost(costs.loc[best['detector']])}.")
-    cheapest = min(tied, key=lambda detector: tuple(costs.loc[detector]))
-    if cheapest != best["detector"]:
-        value = percent(results.row("ranking", model=model, detector=cheapest)["value"])
-        details.append(
-            f"The cheapest of those is {metadata.title(cheapest)} "
-            f"({value}): {_cost(costs.loc[cheapest])}."
-        )
-    if best["low"] > CHANCE[metadata.metric]:
-        return Advice(name, f"Use {title}.", details)
-    return Advice(name, "No detector clearly beats chance.", details)
 
 
 def _about_answers(results: Results, model: str, dataset: str) -> Iterator[str]:
@@ -74,6 +18,8 @@ def _about_answers(results: Results, model: str, dataset: str) -> Iterator[str]:
         yield f"{cut} of {len(stats)} answers and {samples} samples were cut off at max_new_tokens."
     if empty:
         yield f"{empty} empty samples were left out of the scores."
+    if lacking := stats.get("samples_without_logprobs", pd.Series()).sum():
+        yield f"{lacking} samples have no log-probabilities. Scores use the other samples."
 
 
 def _about_scores(results: Results, model: str, dataset: str) -> Iterator[str]:
@@ -105,22 +51,23 @@ def _about_labels(results: Results, model: str, dataset: str) -> Iterator[str]:
         count, wrong = rows[["n", "n_wrong"]].iloc[0]
         under = f"By {label_title(label.name)}"
         asked = len(results.rows("answer_stats", model=model, dataset=dataset))
-        if label.method == "given" and count < asked:
-            yield f"{asked - count} of {asked} answers have no given label, and are in no metric."
-        if wrong in (0, count):
+        labelled = len(results.rows("labels", model=model, dataset=dataset, label=label.name))
+        if label.method == "given" and (lacking := asked - labelled):
+            yield f"{lacking} of {asked} answers have no given label, and are in no metric."
+        if count and wrong in (0, count):
             yield f"{under}, {wrong} wrong of {count}: AUROC needs both right and wrong answers."
         if rows["value"].isna().all():
             continue
         if 0 < min(wrong, count - wrong) < FEW:
             yield f"{under}, {wrong} wrong of {count}: intervals are too narrow with so few."
-        if below := list(rows[rows["high"] < CHANCE[metadata.metric]]["detector"]):
+        if below := list(rows[rows["high"] < guessing(metadata.metric)]["detector"]):
             yield (
                 f"{under}, worse than chance (signs are never flipped): "
                 f"{', '.join(map(metadata.title, below))}."
             )
         if metadata.named("length") in set(rows[rows["tied_with_best"]]["detector"]):
             yield f"{under}, answer length alone is tied with the best detector."
-        leader = rows.sort_values("value").iloc[-1]["detector"]
+        leader = rows.nlargest(1, "value").iloc[0]["detector"]
         leaders[label_title(label.name)] = metadata.title(leader)
     if len(set(leaders.values())) > 1:
         each = ", ".join(f"{leader} by {label}" for label, leader in leaders.items())
@@ -145,23 +92,19 @@ def warnings(results: Results) -> dict[str, list[str]]:
     return {subject: listed for subject, listed in by_subject.items() if listed}
 
 
-def _with_scores(results: Results, model: str, detector: str) -> pd.DataFrame:
-    scores = results.rows("scores", model=model, detector=detector).dropna(subset="score")
-    return results.rows("answers", model=model).merge(scores, on=["model", "dataset", "id"])
-
-
 def _listed(rows: pd.DataFrame) -> list[pd.Series]:
     return [row for _, row in rows.assign(dataset=rows["dataset"].map(dataset_title)).iterrows()]
 
 
 def most_uncertain(results: Results, model: str, dataset: str) -> list[pd.Series]:
-    rows = _with_scores(results, model, results.metadata.featured)
-    return _listed(rows[rows["dataset"] == dataset].nlargest(MISTAKES_SHOWN, "score"))
+    rows = answers_of(results, model, dataset).dropna(subset="score")
+    return _listed(rows[rows["counts"]].nlargest(MISTAKES_SHOWN, "score"))
 
 
 def confident_mistakes(results: Results, model: str) -> tuple[str, list[pd.Series]]:
-    """Return the best detector's title and its lowest-scored answers that every label rejects."""
-    detector = results.row("ranking", model=model)["detector"]
-    wrong = results.rows("labels", model=model).groupby(["dataset", "id"])["wrong"].all()
-    rows = _with_scores(results, model, detector).merge(wrong[wrong].reset_index())
+    """Return the chosen detector's title, and the answers that it trusts most and labels reject."""
+    detector = results.chosen(model)
+    wrong = results.counted(model=model).groupby(["dataset", "id"])["wrong"].all()
+    scores = results.rows("scores", model=model, detector=detector).dropna(subset="score")
+    rows = results.rows("answers", model=model).merge(scores).merge(wrong[wrong].reset_index())
     return results.metadata.title(detector), _listed(rows.nsmallest(MISTAKES_SHOWN, "score"))

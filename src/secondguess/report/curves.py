@@ -3,18 +3,21 @@
 import textwrap
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from secondguess.report.registry import (
     figure,
 )
 from secondguess.report.results import NORMALISERS, Results, dataset_title, label_title, percent
-from secondguess.report.style import BLUE, GREY, SERIES, legend_above, panels
+from secondguess.report.style import BLUE, GREY, SERIES, explain_empty, legend_above, panels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @figure(
-    "Risk against coverage for each model's best detector and MSP, with 95% intervals.", position=40
+    "Risk against coverage for the detector of each model's verdict and MSP, with 95% intervals.",
+    position=40,
 )
 def risk(results: Results) -> "Figure":
     metadata = results.metadata
@@ -43,8 +46,9 @@ def risk(results: Results) -> "Figure":
 def _reliability_caption(results: Results) -> str:
     model, dataset, _ = results.metadata.swept
     label = label_title(results.metadata.labels_of(dataset)[0].name)
+    title = results.metadata.title(results.chosen(model))
     return (
-        "Reliability of the best detector's confidence under each normaliser, fitted on other "
+        f"Reliability of the confidence from {title} under each normaliser, fitted on other "
         f"questions. {results.pair_title(model, dataset)}, {label} labels. A dot's area is its "
         "share of the answers."
     )
@@ -53,16 +57,20 @@ def _reliability_caption(results: Results) -> str:
 @figure(_reliability_caption, position=50)
 def reliability(results: Results) -> "Figure":
     model, dataset, _ = results.metadata.swept
-    wanted = {"model": model, "dataset": dataset, "detector": results.highlighted(model)[0]}
+    wanted = {"model": model, "dataset": dataset, "detector": results.chosen(model)}
     figure, all_axes = panels(len(NORMALISERS), 4, 1.9, sharex=True, sharey=True)
     for axes, (name, title) in zip(all_axes, NORMALISERS.items(), strict=True):
         rows = results.rows("reliability", normaliser=name, **wanted)
         ece = results.row("calibration", normaliser=name, **wanted)["ece"]  # the first label's
         axes.plot([0, 1], [0, 1], color=GREY, lw=0.8, ls=":")
+        axes.set(title=title, xlabel="Confidence", aspect=1)
+        if pd.isna(ece):
+            explain_empty(axes, "Too few answers")
+            continue
         areas = 300 * rows["n"] / rows["n"].sum()
         axes.scatter(
             rows["confidence"], rows["quality"], areas, BLUE, alpha=0.7, lw=0, clip_on=False
         )
-        axes.set(title=f"{title}: ECE {percent(ece)}%", xlabel="Confidence", aspect=1)
+        axes.set_title(f"{title}: ECE {percent(ece)}%")
     all_axes[0].set_ylabel("Mean quality")
     return figure

@@ -11,7 +11,14 @@ from secondguess.report.registry import (
     figure,
     has_labels,
 )
-from secondguess.report.results import CHANCE, METRICS, Results, dataset_title, label_title, percent
+from secondguess.report.results import (
+    METRICS,
+    Results,
+    dataset_title,
+    guessing,
+    label_title,
+    percent,
+)
 from secondguess.report.style import BLUE, GREY, ORANGE, SERIES, explain_empty, legend_above, panels
 
 if TYPE_CHECKING:
@@ -45,7 +52,7 @@ def _by_detector(results: Results, metric: str) -> "Figure":
         rows = results.rows("metrics", model=model, dataset=dataset, metric=metric)
         series = {label_title(x.name): rows[rows["label"] == x.name] for x in metadata.labels}
         dot_plot(axes, series, "value", 100)
-        axes.axvline(100 * CHANCE[metric], color=GREY, lw=0.8)
+        axes.axvline(100 * guessing(metric), color=GREY, lw=0.8)
         axes.set_yticks(range(count), [d.title for d in metadata.detectors])
         name = textwrap.fill(metadata.short(model), 28 if columns == 3 else 16)
         axes.set_title(f"{name}\n{dataset_title(dataset)}")
@@ -74,7 +81,7 @@ def prr(results: Results) -> "Figure":
 def swept_scores(results: Results, *detectors: str) -> tuple[pd.Series, pd.DataFrame]:
     """Return which answers are wrong, and their scores, for the swept model, dataset and label."""
     model, dataset, label = results.metadata.swept
-    labels = results.rows("labels", model=model, dataset=dataset, label=label).set_index("id")
+    labels = results.counted(model=model, dataset=dataset, label=label).set_index("id")
     scores = results.rows("scores", model=model, dataset=dataset)
     wide = scores.pivot(index="id", columns="detector", values="score")
     return labels["wrong"], wide.loc[labels.index, list(detectors)]
@@ -99,7 +106,7 @@ def _roc(axes: "Axes", score: pd.Series, wrong: pd.Series, knee: pd.Series) -> N
 def _threshold_caption(results: Results) -> str:
     model, dataset, label = results.metadata.swept
     start = "The label-free threshold on the CDF"
-    title = results.metadata.title(results.metadata.featured)
+    title = results.metadata.title(results.chosen(model))
     if label:
         return f"{start} and on the ROC curve of {title}. {results.swept_title()}"
     return f"{start} of {title}. {results.pair_title(model, dataset)}."
@@ -107,21 +114,26 @@ def _threshold_caption(results: Results) -> str:
 
 @figure(_threshold_caption, when=lambda m: has_labels(m) or m.unlabelled, position=80)
 def threshold(results: Results) -> "Figure":
+    from secondguess.evaluation.pairs import unlabelled_scores
+
     metadata = results.metadata
     model, dataset, label = metadata.swept
-    wanted = {"model": model, "dataset": dataset, "detector": metadata.featured}
+    detector = results.chosen(model)
+    wanted = {"model": model, "dataset": dataset, "detector": detector}
     knee = results.row("thresholds", **wanted, **({"label": label} if label else {}))
     figure, (cdf, *roc) = panels(2 if label else 1, 2, 2.6)
-    score = results.rows("scores", **wanted)["score"].fillna(np.inf)
     if label:
-        wrong, scores = swept_scores(results, metadata.featured)
-        score = scores[metadata.featured].fillna(np.inf)
+        wrong, scores = swept_scores(results, detector)
+        score = scores[detector].fillna(np.inf)
         _roc(roc[0], score, wrong, knee)
+    else:
+        scores = results.rows("scores", **wanted)
+        scores = unlabelled_scores(metadata, scores, results.rows("answer_stats"))
+        score = scores["score"].fillna(np.inf)
 
     finite = np.sort(score[np.isfinite(score)])
     cdf.step(finite, np.arange(1, len(finite) + 1) / len(score), where="post", color=BLUE)
-    title = metadata.title(metadata.featured)
-    cdf.set(xlabel=title, ylabel="Share of answers at or below", ylim=(0, 1.03))
+    cdf.set(xlabel=metadata.title(detector), ylabel="Share of answers at or below", ylim=(0, 1.03))
     if pd.isna(knee["threshold"]):
         cdf.set_title("No knee: fewer than three distinct scores")
         return figure

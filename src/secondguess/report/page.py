@@ -1,20 +1,20 @@
-"""This module writes report.html, a single page with no outside resource and no script."""
+"""This module writes report.html, a single page that loads nothing from outside."""
 
 import base64
+import math
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from secondguess.report import advice
+from secondguess.report import advice, browser, charts
+from secondguess.report.deployment import deploying_lines
+from secondguess.report.glossary import Glossary
 from secondguess.report.highlights import highlights
-from secondguess.report.registry import (
-    FIGURES,
-    TABLES,
-    figure_names,
-    table_names,
-)
-from secondguess.report.results import NO_REFERENCES, Results
+from secondguess.report.registry import FIGURES, TABLES, figure_names, table_names
+from secondguess.report.results import METRICS, Results, dataset_title, guessing, interval, percent
+from secondguess.report.verdict import Offer, Verdict, verdicts
 from secondguess.storage import store
 
 _TEMPLATES = Environment(
@@ -23,32 +23,93 @@ _TEMPLATES = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
 )
-_TEMPLATES.filters["tally"] = lambda texts: Counter(texts).most_common()
+_TEMPLATES.filters |= {
+    "tally": lambda texts: Counter(texts).most_common(),
+    "count": "{:,.0f}".format,
+    "percent": percent,
+    "interval": interval,
+    "dataset": dataset_title,
+}
+_TEMPLATES.tests["finite"] = math.isfinite
+# `tojson` also escapes what would end a script, such as </script> and <!--.
+_TEMPLATES.policies["json.dumps_kwargs"] = {
+    "ensure_ascii": False,
+    "allow_nan": False,
+    "separators": (",", ":"),
+}
+# The tables that have a section of their own. The others go under "details", or "papers".
+_SECTIONS = {"unlabelled": "detectors", "claim_metrics": "claims", "transfer": "training"}
 
 
-def report(results: Results) -> str:
-    metadata = results.metadata
-    pictures = {Path(path).stem: Path(path).read_bytes() for path in results.files["pictures"]}
-    folded = {name: t.folded for name, t in TABLES.items() if name != metadata.main_table}
-    provenance = store.read_json(results.files["provenance"])
+def _tables(results: Results) -> dict[str, list[tuple[str, Any]]]:
+    """Return each section's tables, with the line that they are folded under."""
+    sections: dict[str, list[tuple[str, Any]]] = {}
+    for name in table_names(results.metadata):
+        entry = TABLES[name]
+        if not entry.paper or entry.paper(results.metadata):
+            folded = "" if name == results.metadata.main_table else entry.folded
+            section = "papers" if entry.paper else _SECTIONS.get(name, "details")
+            sections.setdefault(section, []).append((folded, entry.build(results)))
+    return sections
+
+
+def _figures(results: Results) -> dict[str, list[tuple[str, str]]]:
+    """Return each section's figures, as captions and encoded pictures."""
+    paths = {Path(path).stem: Path(path) for path in results.files["pictures"]}
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for name in figure_names(results.metadata):
+        entry = FIGURES[name]
+        if not entry.paper or entry.paper(results.metadata):
+            picture = base64.b64encode(paths[name].read_bytes()).decode()
+            section = sections.setdefault("papers" if entry.paper else "details", [])
+            section.append((entry.caption(results), picture))
+    return sections
+
+
+def _offered(results: Results, verdict: Verdict, offer: Offer) -> dict[str, Any]:
+    rows = browser.answers_of(results, verdict.model, offer.dataset)
+    scores = rows["score"][rows["counts"]].to_numpy(float)
+    rule = (
+        "" if math.isnan(offer.threshold) else browser.rule_text(offer, browser.digits_for(scores))
+    )
+    return {"offer": offer, "rule": rule, "histogram": charts.histogram(scores)}
+
+
+def report(results: Results, study_file: str = "") -> str:
+    """`study_file` is empty if no single file holds the study's settings."""
+    metadata, provenance = results.metadata, store.read_json(results.files["provenance"])
+    found, glossary = verdicts(results), Glossary(metadata)
+
+    def lines(model: str, dataset: str, claims: bool = False) -> str:
+        return deploying_lines(metadata, provenance, study_file, (model, dataset), claims)
+
     return _TEMPLATES.get_template("report.html.jinja").render(
         metadata=metadata,
-        folded=folded,
-        datasets=provenance["data"],
-        highlighted=[highlights(results, pair) for pair in metadata.claim_pairs],
-        advice=[advice.recommend(results, model) for model in metadata.models],
-        no_references=NO_REFERENCES,
-        uncertain={
-            results.pair_title(*p): advice.most_uncertain(results, *p) for p in metadata.unlabelled
+        metric=METRICS[metadata.metric],
+        chance=guessing(metadata.metric),
+        provenance=provenance,
+        glossary=glossary,
+        lines=lines if study_file else None,
+        verdicts=found,
+        offers={v.model: [_offered(results, v, offer) for offer in v.offers] for v in found},
+        standings={v.model: charts.standings(results, v.model) for v in found},
+        places=browser.places(results, found),
+        statuses={
+            results.pair_title(*place): browser.status_counts(results, *place)
+            for place in (*metadata.places, *metadata.unlabelled)
         },
-        tables={name: TABLES[name].build(results) for name in table_names(metadata)},
-        figures=[
-            (FIGURES[name].caption(results), base64.b64encode(pictures[name]).decode())
-            for name in figure_names(metadata)
-        ],
-        warnings=advice.warnings(results),
+        uncertain={
+            results.pair_title(*p): (
+                metadata.title(results.chosen(p[0])),
+                advice.most_uncertain(results, *p),
+            )
+            for p in metadata.unlabelled
+        },
         mistakes={
             metadata.short(m): advice.confident_mistakes(results, m) for m in metadata.models
         },
-        provenance=provenance,
+        highlighted=[(pair, highlights(results, pair)) for pair in metadata.claim_pairs],
+        warnings=advice.warnings(results),
+        tables=_tables(results),
+        figures=_figures(results),
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from secondguess.config.metadata import StudyMetadata
 from secondguess.registry import Registry
-from secondguess.report.results import Results
+from secondguess.report.results import BENCHMARKS, Results
 from secondguess.report.table import Table
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class TableEntry:
     when: Condition
     position: Position
     folded: str
+    paper: Condition | None
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class FigureEntry:
     when: Condition
     position: Position
     caption: Callable[[Results], str]
+    paper: Condition | None
 
 
 TABLES: Registry[TableEntry] = Registry("table", "secondguess.report", "secondguess.papers")
@@ -47,26 +49,51 @@ def has_labels(metadata: StudyMetadata) -> bool:
     return bool(metadata.places)
 
 
+def uses_benchmarks(metadata: StudyMetadata) -> bool:
+    names = [*metadata.datasets, *(pair.dataset for pair in metadata.claim_pairs)]
+    return any(metadata.datasets.values()) or any(name in BENCHMARKS for name in names)
+
+
+def asks_about_aic(metadata: StudyMetadata) -> bool:
+    """Tell whether a study runs the AIC paper's sweeps, or AIC on that paper's benchmarks."""
+    has_aic = any(d.base or d.method == "aic" for d in metadata.detectors)
+    return bool(
+        metadata.axes or metadata.thresholds or (has_aic and any(metadata.datasets.values()))
+    )
+
+
 def table(
-    *, when: Condition = has_labels, position: Position = inf, folded: str = ""
+    *,
+    when: Condition = has_labels,
+    position: Position = inf,
+    folded: str = "",
+    paper: Condition | None = None,
 ) -> Callable[[TableBuilder], TableBuilder]:
-    """Register a builder of tables. If `folded` is given, the page hides them under that line."""
+    """Register a builder of tables. If `folded` is given, the page hides them under that line.
+
+    A table that answers one paper's question has `paper`, which tells whether a study asks that
+    question. Its file is written either way, but the page shows it only then.
+    """
 
     def register(build: TableBuilder) -> TableBuilder:
-        TABLES.add(build.__name__, TableEntry(build, when, position, folded))
+        TABLES.add(build.__name__, TableEntry(build, when, position, folded, paper))
         return build
 
     return register
 
 
 def figure(
-    caption: str | Callable[[Results], str], *, when: Condition = has_labels, position: float = inf
+    caption: str | Callable[[Results], str],
+    *,
+    when: Condition = has_labels,
+    position: float = inf,
+    paper: Condition | None = None,
 ) -> Callable[[FigureBuilder], FigureBuilder]:
-    """Register a builder of a figure."""
+    """Register a builder of a figure. `paper` is as for a table."""
 
     def register(build: FigureBuilder) -> FigureBuilder:
         describe = caption if callable(caption) else lambda _: caption
-        FIGURES.add(build.__name__, FigureEntry(build, when, position, describe))
+        FIGURES.add(build.__name__, FigureEntry(build, when, position, describe, paper))
         return build
 
     return register

@@ -5,11 +5,11 @@ from typing import Any
 
 import pandas as pd
 
-from secondguess.config.metadata import PAPER_ENCODER, LabelMetadata, StudyMetadata
+from secondguess.config.metadata import PAPER_ENCODER, StudyMetadata, short_name
 from secondguess.labels.registry import LABELLERS
 from secondguess.storage import store
 
-_DATASETS = {
+BENCHMARKS = {
     "nq": "NQ",
     "triviaqa": "TriviaQA",
     "halueval": "HaluEval-QA",
@@ -40,7 +40,7 @@ NO_REFERENCES = (
     "There is no AUROC, since these questions have no references to tell right answers from wrong "
     "ones. For that, add a column called answer, or name yours in the dataset's columns."
 )
-CHANCE = {"auroc": 0.5, "prr": 0.0}
+ROW_TITLE = "Dataset, label and detector"
 
 
 class Results:
@@ -70,37 +70,60 @@ class Results:
         columns = ["helper_inputs", "model_passes", "decoded_tokens"]
         return rows.reindex(columns=columns, fill_value=0)
 
+    def counted(self, **wanted: object) -> pd.DataFrame:
+        """Return the labels that the metrics use, as they use them."""
+        from secondguess.evaluation.pairs import counted
+
+        return counted(self.metadata, self.rows("labels", **wanted))
+
+    def chosen(self, model: str) -> str:
+        """Return the detector that the model's verdict names, whose thresholds are shown."""
+        if model not in self.metadata.models:
+            return self.metadata.featured
+        row = self.row("recommendations", model=model)
+        return str(next(iter(row[["detector", "best"]].dropna()), self.metadata.featured))
+
     def highlighted(self, model: str) -> list[str]:
-        """Return the model's best detector, and `msp`."""
-        names = [self.row("ranking", model=model)["detector"], self.metadata.named("msp")]
+        """Return the model's chosen detector, and `msp`."""
+        names = [self.chosen(model), self.metadata.named("msp")]
         return [*dict.fromkeys(filter(None, names))]
 
     def pair_title(self, model: str, dataset: str) -> str:
         return f"{self.metadata.short(model)} on {dataset_title(dataset)}"
 
+    def row_title(self, dataset: str, label: str, detector: str) -> str:
+        return f"{dataset_title(dataset)}, {label_title(label)}: {self.metadata.title(detector)}"
+
     def swept_title(self) -> str:
         """Name the model, dataset and label of the sweeps, for a caption."""
         model, dataset, label = self.metadata.swept
-        return f"{self.pair_title(model, dataset)}. {label_rule(self.metadata.label(label))}."
+        return f"{self.pair_title(model, dataset)}. {self.label_rule(label)}."
+
+    def label_rule(self, name: str, *, threshold: bool = True) -> str:
+        """Say what the label measures, and with which model unless that is the paper's encoder."""
+        label = self.metadata.label(name)
+        measure = LABELLERS[label.method].measure
+        if label.encoder not in (None, PAPER_ENCODER):
+            measure += f" under {short_name(str(label.encoder))}"
+            if label.method == "semantic" and any(self.metadata.datasets.values()):
+                measure += " (not the paper's encoder)"
+        rule = f"right if the {measure} is at least {label.threshold:g}" if threshold else measure
+        return f"{label_title(name)} labels: {rule}"
+
+
+def guessing(metric: str) -> float:
+    """Return a metric's value for a detector that knows nothing."""
+    from secondguess.evaluation.chance import CHANCE  # It needs scipy, which planning lacks.
+
+    return CHANCE[metric]
 
 
 def dataset_title(name: str) -> str:
-    return _DATASETS.get(name, name)
+    return BENCHMARKS.get(name, name)
 
 
 def label_title(name: str) -> str:
     return LABELLERS[name].title if name in LABELLERS else name
-
-
-def label_rule(label: LabelMetadata, *, threshold: bool = True) -> str:
-    """Say what the label measures, and with which model unless that is the paper's encoder."""
-    measure = LABELLERS[label.method].measure
-    if label.encoder not in (None, PAPER_ENCODER):
-        measure += f" under {str(label.encoder).rstrip('/').rpartition('/')[2]}"
-        if label.method == "semantic":
-            measure += " (not the paper's encoder)"
-    rule = f"right if the {measure} is at least {label.threshold:g}" if threshold else measure
-    return f"{label_title(label.name)} labels: {rule}"
 
 
 def number(value: float, spec: str) -> str:

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
+from secondguess.report.fonts import make_legible
 from secondguess.storage import store
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def explain_empty(axes: "Axes", reason: str) -> None:
 
 
 def save(figure: "Figure", pdf: str, png: str) -> None:
+    make_legible(figure)
     with store.replacing(pdf) as partial:
         figure.savefig(partial, format="pdf", metadata={"CreationDate": None})
     with store.replacing(png) as partial:

@@ -57,14 +57,15 @@ def ranked_cell(
 
 
 def sections_by_model(
-    results: Results, file: str, cells: Callable[[pd.Series], list[Cell]], **wanted: object
+    results: Results, file: str, cells: Callable[[pd.Series], list[Cell]], only_chosen: bool = False
 ) -> list[Section]:
     """Return a section for each model, with a row of cells for each of its rows in a file."""
-    rows = {model: results.rows(file, model=model, **wanted) for model in results.metadata.models}
-    return [
-        Section(results.metadata.short(model), [cells(row) for _, row in frame.iterrows()])
-        for model, frame in rows.items()
-    ]
+    sections = []
+    for model in results.metadata.models:
+        wanted = {"detector": results.chosen(model)} if only_chosen else {}
+        rows = results.rows(file, model=model, **wanted).iterrows()
+        sections.append(Section(results.metadata.short(model), [cells(row) for _, row in rows]))
+    return sections
 
 
 def as_text(table: Table) -> str:

@@ -5,14 +5,15 @@ from functools import partial
 
 import pandas as pd
 
-from secondguess.report.registry import has_labels, table
+from secondguess.config.metadata import StudyMetadata
+from secondguess.report.registry import asks_about_aic, has_labels, table
 from secondguess.report.results import (
     METRICS,
     NO_REFERENCES,
+    ROW_TITLE,
     Results,
     dataset_title,
     interval,
-    label_rule,
     label_title,
     number,
     percent,
@@ -80,10 +81,19 @@ def _metric_rows(results: Results, metric: str) -> list[Row]:
     return [(d.title, partial(cell, d.name)) for d in results.metadata.detectors]
 
 
-_MARKS = (
-    f"with 95% bootstrap intervals. {RANKS} † cannot be told from the best. △ gains and ▽ loses "
-    "against the same detector without AIC (paired, Holm-corrected p < 0.05)."
-)
+def _mirrors_paper(metadata: StudyMetadata) -> bool:
+    """Tell whether the main tables will be read beside the AIC paper's."""
+    return asks_about_aic(metadata) or any(metadata.datasets.values())
+
+
+def _marks(metadata: StudyMetadata) -> str:
+    marks = f"with 95% bootstrap intervals. {RANKS} † cannot be told from the best."
+    if not (_mirrors_paper(metadata) or any(d.base for d in metadata.detectors)):
+        return marks
+    return (
+        f"{marks} △ gains and ▽ loses against the same detector without AIC (paired, "
+        "Holm-corrected p < 0.05)."
+    )
 
 
 @table(position=20, folded="AUROC by dataset and label")
@@ -94,28 +104,34 @@ def table3(results: Results) -> list[Table]:
         row = results.row("metrics", **key, detector=metadata.featured)
         return Cell(f"{row['n_wrong']} of {row['n']}")
 
-    rules = ". ".join(map(label_rule, metadata.labels))
-    caption = " ".join([f"AUROC in percent, {_MARKS} {rules}.", *metadata.notes])
+    rules = ". ".join(results.label_rule(label.name) for label in metadata.labels)
+    caption = " ".join([f"AUROC in percent, {_marks(metadata)} {rules}.", *metadata.notes])
     rows = [*_metric_rows(results, "auroc"), ("Wrong answers", counts)]
-    return _by_dataset_and_label(results, "Detection (the AIC paper's Table 3)", caption, rows)
+    source = "the AIC paper's Table 3" if _mirrors_paper(metadata) else "AUROC"
+    return _by_dataset_and_label(results, f"Detection ({source})", caption, rows)
 
 
 @table(position=30, folded="PRR by dataset and label")
 def prr(results: Results) -> list[Table]:
     def quality(key: Key) -> Cell:
-        return Cell(percent(results.rows("labels", **key)["quality"].mean()))
+        return Cell(percent(results.counted(**key)["quality"].mean()))
 
-    rules = ". ".join(label_rule(label, threshold=False) for label in results.metadata.labels)
+    rules = ". ".join(results.label_rule(x.name, threshold=False) for x in results.metadata.labels)
     caption = (
-        f"Prediction-rejection ratio in percent, {_MARKS} Up to half of the answers are rejected: "
-        f"0 is guessing, and 100 the best order. {rules}."
+        f"Prediction-rejection ratio in percent, {_marks(results.metadata)} Up to half of the "
+        f"answers are rejected: 0 is guessing, and 100 the best order. {rules}."
     )
     caption = " ".join([caption, *results.metadata.notes])
     rows = [*_metric_rows(results, "prr"), ("Mean quality", quality)]
     return _by_dataset_and_label(results, "Rejection", caption, rows)
 
 
-@table(when=lambda m: has_labels(m) and any(d.base for d in m.detectors), position=120)
+@table(
+    when=lambda m: has_labels(m) and any(d.base for d in m.detectors),
+    position=120,
+    folded="What coupling with AIC gains",
+    paper=asks_about_aic,
+)
 def gains(results: Results) -> list[Table]:
     metric = results.metadata.metric
 
@@ -134,7 +150,7 @@ def gains(results: Results) -> list[Table]:
     return _by_dataset_and_label(results, "What coupling with AIC gains", caption, rows)
 
 
-@table(position=40)
+@table(position=40, folded="What each detector costs")
 def ranking(results: Results) -> list[Table]:
     def cells(row: pd.Series) -> list[Cell]:
         costs = results.costs(model=row["model"], detector=row["detector"]).mean()
@@ -156,23 +172,22 @@ def ranking(results: Results) -> list[Table]:
     return [Table("Ranking and cost", caption, columns, sections)]
 
 
-@table(position=140)
+@table(position=140, folded="The threshold that needs no labels")
 def thresholds(results: Results) -> list[Table]:
     def cells(row: pd.Series) -> list[Cell]:
         return [
-            Cell(f"{dataset_title(row['dataset'])}, {label_title(row['label'])}"),
+            Cell(results.row_title(row["dataset"], row["label"], row["detector"])),
             Cell(number(row["threshold"], ".3g")),
             *(Cell(percent(row[c])) for c in ("precision", "recall", "coverage", "share_wrong")),
         ]
 
-    detector = results.metadata.featured
     caption = (
-        f"Answers whose {results.metadata.title(detector)} lies above the knee of its CDF are "
-        "flagged. Precision and recall are for wrong answers, and coverage is the share kept, all "
-        "in percent. Flagging at random would have the precision of the last column."
+        "Answers whose score lies above the knee of its CDF are flagged. Precision and recall are "
+        "for wrong answers, and coverage is the share kept, all in percent. Flagging at random "
+        "would have the precision of the last column."
     )
-    columns = ["Dataset and label", "Threshold", "Precision", "Recall", "Coverage", "Wrong"]
-    sections = sections_by_model(results, "thresholds", cells, detector=detector)
+    columns = [ROW_TITLE, "Threshold", "Precision", "Recall", "Coverage", "Wrong"]
+    sections = sections_by_model(results, "thresholds", cells, only_chosen=True)
     return [Table("The label-free threshold", caption, columns, sections)]
 
 

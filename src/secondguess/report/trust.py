@@ -10,6 +10,7 @@ from secondguess.report.registry import (
 from secondguess.report.results import (
     METRICS,
     NORMALISERS,
+    ROW_TITLE,
     Results,
     dataset_title,
     interval,
@@ -20,7 +21,11 @@ from secondguess.report.results import (
 from secondguess.report.table import Cell, Section, Table, sections_by_model
 
 
-@table(when=lambda m: any(len(m.labels_of(dataset)) > 1 for dataset in m.datasets), position=80)
+@table(
+    when=lambda m: any(len(m.labels_of(dataset)) > 1 for dataset in m.datasets),
+    position=80,
+    folded="How far the labeller changes the ranking",
+)
 def labellers(results: Results) -> list[Table]:
     metadata = results.metadata
 
@@ -68,52 +73,61 @@ def lengths(results: Results) -> list[Table]:
 
 
 def _sections(
-    results: Results, file: str, make_rows: Callable[[pd.DataFrame], list[list[Cell]]]
+    results: Results,
+    file: str,
+    detectors_of: Callable[[str], list[str]],
+    make_rows: Callable[[pd.DataFrame], list[list[Cell]]],
 ) -> list[Section]:
-    """Return rows for each model's best detector and `msp`, under each dataset's first label."""
+    """Return rows for some detectors of each model, under each dataset's first label."""
     metadata = results.metadata
     rows: dict[str, list[list[Cell]]] = {model: [] for model in metadata.models}
     for model, dataset in metadata.places:
         label = metadata.labels_of(dataset)[0].name
-        for name in results.highlighted(model):
-            head = Cell(f"{dataset_title(dataset)}, {label_title(label)}: {metadata.title(name)}")
+        for name in detectors_of(model):
+            head = Cell(results.row_title(dataset, label, name))
             frame = results.rows(file, model=model, dataset=dataset, label=label, detector=name)
             rows[model] += [[head, *cells] for cells in make_rows(frame)]
     return [Section(metadata.short(model), body) for model, body in rows.items()]
 
 
-@table(position=100)
+@table(position=100, folded="How well the confidence is calibrated")
 def calibration(results: Results) -> list[Table]:
     def one_row(frame: pd.DataFrame) -> list[list[Cell]]:
         return [[Cell(percent(row["ece"]), note=interval(row)) for _, row in frame.iterrows()]]
 
-    sections = _sections(results, "calibration", one_row)
+    sections = _sections(results, "calibration", results.highlighted, one_row)
     caption = (
         "ECE in percent, with 95% intervals: how far the confidence lies from the answers' mean "
         "quality, in 20 bins. Each normaliser was fitted on other questions. With few questions, "
         "noise alone gives several points."
     )
-    columns = ["Dataset, label and detector", *NORMALISERS.values()]
+    columns = [ROW_TITLE, *NORMALISERS.values()]
     return [Table("Calibration", caption, columns, sections)]
 
 
-@table(position=110)
+@table(position=110, folded="Abstaining with a guarantee, for each target")
 def selective(results: Results) -> list[Table]:
     def cells(row: pd.Series) -> list[Cell]:
         shares = [Cell(percent(row["share_wrong"])), Cell(percent(row["target"]))]
-        if pd.isna(row["threshold"]):
-            return [*shares, Cell("none meets it"), Cell(""), Cell("")]
+        if row["outcome"] != "met":
+            return [*shares, Cell(row["outcome"]), Cell(""), Cell("")]
         threshold = "keep all" if row["threshold"] == float("inf") else f"{row['threshold']:.3g}"
         error = Cell(percent(row["error"]), note=interval(row))
         return [*shares, Cell(threshold), Cell(percent(row["coverage"])), error]
 
-    sections = _sections(results, "selective", lambda rows: [cells(r) for _, r in rows.iterrows()])
+    sections = _sections(
+        results,
+        "selective",
+        lambda model: [results.chosen(model)],
+        lambda rows: [cells(row) for _, row in rows.iterrows()],
+    )
     caption = (
         "Answers are kept below the threshold. Half of the questions chose it so that, with "
         f"{100 * results.metadata.confidence:g}% confidence, the kept answers' error rate is "
-        "within the target. The other columns are from the other half, in percent. The guarantee "
-        "is for a detector chosen beforehand and for questions like these. More questions allow "
-        "more."
+        "within the target, on questions like these. That holds with the choice of the detector "
+        "and of the target included. The other columns are from the other half, in percent. A "
+        "target is no gain if keeping every answer nearly meets it. One that is not met may be "
+        "with more questions."
     )
-    columns = ["Dataset, label and detector", "Wrong", "Target", "Threshold", "Coverage", "Error"]
+    columns = [ROW_TITLE, "Wrong", "Target", "Threshold", "Coverage", "Error"]
     return [Table("Abstaining with a guarantee", caption, columns, sections)]

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import pandas as pd
 
 from secondguess.report.results import (
-    CHANCE,
     METRICS,
     NO_REFERENCES,
     Results,
     dataset_title,
+    guessing,
     label_title,
     percent,
 )
@@ -193,12 +193,12 @@ def _caveats(results: Results, model: str, dataset: str, detector: str) -> Itera
         under = f"By {label_title(row['label'])}"
         if metadata.metric == "auroc" and min(row["n_wrong"], count - row["n_wrong"]) < FEW:
             yield f"{under}, {row['n_wrong']} of {count} are wrong: too few of one kind to be sure."
-        elif row["high"] < CHANCE[metadata.metric]:
+        elif row["high"] < guessing(metadata.metric):
             yield f"{under}, {metadata.title(detector)} is worse than guessing."
 
 
 def _verdict(results: Results, model: str, datasets: Sequence[str]) -> Verdict:
-    metadata, detector, is_recommended = results.metadata, results.metadata.featured, False
+    metadata, detector, is_recommended = results.metadata, results.chosen(model), False
     headline, details = (
         "The answers have scores, but the detectors cannot be ranked.",
         [NO_REFERENCES],
@@ -206,11 +206,17 @@ def _verdict(results: Results, model: str, datasets: Sequence[str]) -> Verdict:
     if model in metadata.models:
         row = results.row("recommendations", model=model)
         is_recommended = pd.notna(row["detector"])
-        detector = next(iter(row[["detector", "best"]].dropna()), detector)
         headline, details = (_recommended if is_recommended else _not_recommended)(results, row)
         if pd.notna(row["label_warning"]):
             headline += " But a label looks unsuited to these answers."
             details.insert(0, row["label_warning"])
+    stats = results.rows("answer_stats", model=model)
+    if metadata.unanswered == "skip" and len(_unanswered(stats)) == len(stats):
+        headline = "No detector can be recommended yet."
+        details = [
+            "The model attempted no question, so there is nothing to score.",
+            "Read its replies in answers.csv, and check the prompt and `refusals`.",
+        ]
     caveats = [
         f"{dataset_title(dataset)}: {caveat}" if len(datasets) > 1 else caveat
         for dataset in datasets
