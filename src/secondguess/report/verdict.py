@@ -192,7 +192,10 @@ def _caveats(results: Results, model: str, dataset: str, detector: str) -> Itera
     for _, row in rows.iterrows():
         under = f"By {label_title(row['label'])}"
         if metadata.metric == "auroc" and min(row["n_wrong"], count - row["n_wrong"]) < FEW:
-            yield f"{under}, {row['n_wrong']} of {count} are wrong: too few of one kind to be sure."
+            yield (
+                f"{under}, {row['n_wrong']} of {count} are wrong. A firm result takes {FEW} right "
+                f"and {FEW} wrong answers."
+            )
         elif row["high"] < guessing(metadata.metric):
             yield f"{under}, {metadata.title(detector)} is worse than guessing."
 
