@@ -1,32 +1,23 @@
 """The labellers that need no model."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
-import regex
-
+from secondguess.labels.matching.mentions import gives_reference, is_reference
 from secondguess.labels.registry import labeller
-from secondguess.text.overlap import chrf, rouge, stems, words
+from secondguess.records import Question
+from secondguess.text.overlap import chrf, rouge, stems
 
-_ARTICLES = {"a", "an", "the"}
-_FILLERS = {*_ARTICLES, "and", "are", "in", "is", "it", "of", "to", "was"}
-_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
-
-
-def _plain(text: str) -> str:
-    """Drop case, accents, punctuation and articles, unless those are all that the text has."""
-    found = words(_ACCENTS.sub("", unicodedata.normalize("NFD", text)))
-    return " ".join([word for word in found if word not in _ARTICLES] or found) or text.strip()
+_FILLERS = {"a", "an", "the", "and", "are", "in", "is", "it", "of", "to", "was"}
 
 
 def exact(answer: str, references: Sequence[str]) -> float:
-    return float(_plain(answer) in map(_plain, references))
+    """Tell whether the answer is a reference, in whatever spelling."""
+    return float(is_reference(answer, references))
 
 
-def contains(answer: str, references: Sequence[str]) -> float:
-    """Tell whether a reference's words stand in the answer, whole and in a row."""
-    said = f" {_plain(answer)} "
-    return float(any(f" {_plain(reference)} " in said for reference in references))
+def contains(answer: str, references: Sequence[str], question: str = "") -> float:
+    """Tell whether the answer gives a reference, and neither denies it nor offers a rival."""
+    return float(gives_reference(answer, references, question))
 
 
 def echoes(answer: str, question: str) -> bool:
@@ -41,4 +32,8 @@ def _one_by_one(measure: Callable[[str, Sequence[str]], float]) -> Callable[...,
 labeller("rouge", "ROUGE-L", "stemmed ROUGE-L F")(_one_by_one(rouge))
 labeller("chrf", "chrF", "chrF")(_one_by_one(chrf))
 labeller("exact", "Exact", "exact match", tasks=("qa",))(_one_by_one(exact))
-labeller("contains", "Contains", "containment of a reference", tasks=("qa",))(_one_by_one(contains))
+
+
+@labeller("contains", "Contains", "containment of a reference", tasks=("qa",))
+def containments(answers: Sequence[str], questions: Sequence[Question]) -> list[float]:
+    return [contains(a, q.references, q.text) for a, q in zip(answers, questions, strict=True)]

@@ -1,0 +1,1 @@
+"""Find a reference in an answer as a reader would, without a model."""
