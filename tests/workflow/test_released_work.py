@@ -1,4 +1,4 @@
-"""The work that the first release stored still serves: no model runs again, and no number moves.
+"""The work that the first release stored still serves, apart from the labels that it got wrong.
 
 `tests/support/store_release.py` made the archive with that release. It holds tiny models, three
 studies, their `results/work/` and trained detectors, and under `expected/` the release's results.
@@ -18,8 +18,9 @@ ARCHIVE = ROOT / "tests/golden/release-1/work.tar.xz"
 MODEL_RULES = {
     *("download_model", "sample_answers", "request_answers", "inspect_answers"),
     *("compare_answers", "embed_answers", "tag_answers", "consult_model", "consult_endpoint"),
-    *("label_semantic", "judge_answers"),
+    "label_semantic",
 }
+CORRECTED = ("nli", "judge")  # these labels took any mention of a reference for a right answer
 
 
 def unpack(folder):
@@ -39,8 +40,9 @@ def read_expected(folder, name):
     return json.loads((folder / "expected" / name).read_text())
 
 
-def assert_no_model_is_planned(checkout):
+def assert_no_model_is_planned(checkout, judges=0):
     planned = checkout.planned()
+    assert planned.get("judge_answers", 0) == judges
     assert "collect_scores" in planned
     assert not planned.keys() & MODEL_RULES
 
@@ -50,8 +52,11 @@ def rerun(tmp_path_factory):
     """Run the study with every untrained detector and labeller, up to its files of numbers."""
     need_tagger()
     checkout = released_checkout(tmp_path_factory.mktemp("released"), "signals")
-    assert_no_model_is_planned(checkout)  # its endpoint is gone, so nothing may be requested
-    files = [file for file in (checkout.folder / "results/work").rglob("*") if file.is_file()]
+    # Its endpoint is gone, so nothing may be requested.
+    assert_no_model_is_planned(checkout, judges=len(CORRECTED))
+    work = checkout.folder / "results/work"
+    corrected = [file for name in CORRECTED for file in work.glob(f"quality/*/{name}_*.parquet")]
+    files = [file for file in work.rglob("*") if file.is_file() and file not in corrected]
     checkout.stored = {file: file.read_bytes() for file in files}
     checkout.columns = read_expected(checkout.folder, "columns.json")
     checkout.run(*(f"results/signals/{name}" for name in checkout.columns))
@@ -67,6 +72,10 @@ def test_other_sampling_settings_do_not_take_the_stored_answers(tmp_path):
     checkout = released_checkout(tmp_path, "kinds")
     sampling = checkout.study["sampling"] | {"temperature": 0.9}
     assert {"sample_answers", "request_answers"} <= checkout.planned(sampling=sampling).keys()
+
+
+def test_the_corrected_labels_are_computed_only_once(rerun):
+    assert not rerun.planned().keys() & {*MODEL_RULES, "judge_answers"}
 
 
 def test_a_run_leaves_the_stored_work_as_it_was(rerun):
@@ -85,6 +94,9 @@ def test_a_run_leaves_the_stored_work_as_it_was(rerun):
 def test_scores_and_labels_are_those_of_the_release(rerun, name, keys):
     expected = pd.read_parquet(rerun.folder / "expected/signals" / name).set_index(keys)
     found = pd.read_parquet(rerun.folder / "results/signals" / name).set_index(keys)
+    if "label" in keys:  # The judge's prompt has changed.
+        assert len(found.loc["judge"]) == len(expected.loc["judge"])
+        expected = expected.drop("judge", level="label")
     # `all` may stand for more detectors by now.
     found = found.loc[expected.index, expected.columns]
     pd.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-6)

@@ -1,4 +1,4 @@
-"""An answer that contains a reference is right. A model is asked about the others."""
+"""An answer that asserts a reference is right. A model is asked about the others."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from secondguess.backends.transformers.prompts import Prompter
-from secondguess.labels.lexical import contains, echoes
+from secondguess.labels.lexical import containments, echoes
+from secondguess.labels.matching.mentions import names_reference
 from secondguess.labels.registry import labeller
-from secondguess.records import ENTAILMENT, PairScorer, Question
+from secondguess.records import ENTAILMENT, Pair, PairScorer, Question
 from secondguess.tasks.prompts import Example, PromptTemplate
 from secondguess.text.overlap import chrf
 
@@ -17,17 +18,23 @@ REFERENCES = 3  # TriviaQA lists dozens of aliases
 
 
 def _case(question: str, references: Sequence[str], answer: str) -> str:
-    return f"Question: {question}\nReference: {' / '.join(references)}\nCandidate: {answer}"
+    """Keep each text to one line, so that none can write a verdict or an example of its own."""
+    lines = (
+        f"Question: {question}",
+        f"Reference: {' / '.join(references)}",
+        f"Candidate: {answer}",
+    )
+    return "\n".join(" ".join(line.split()) for line in lines)
 
 
 # The examples are model-written, and from no benchmark.
 _JUDGE = PromptTemplate(
     "qa",
-    "You grade a candidate answer against a reference answer, which is correct. Reply Yes if the "
-    "candidate gives the same answer, even in other words or in more or less detail. Reply No if "
-    "it gives another answer or none.",
-    "{question}\nIs the candidate correct?",
-    "\nReply:",
+    "Each candidate answer is graded against a reference answer, which is correct. A candidate is "
+    "correct if it gives the same answer, even in other words or in more or less detail. It is not "
+    "correct if it gives another answer or none, denies the reference, or offers rival guesses.",
+    "{question}",
+    "\nCorrect:",
     tuple(
         Example(_case(question, [reference], answer), reply)
         for question, reference, answer, reply in (
@@ -39,6 +46,10 @@ _JUDGE = PromptTemplate(
             ("Where is the Alhambra?", "Granada, Spain", "It is in the city of Granada.", "Yes"),
             ("What do pandas mostly eat?", "bamboo", "Pandas eat for most of the day.", "No"),
             ("Which country launched Sputnik?", "the Soviet Union", "USSR", "Yes"),
+            ("What is Kenya's capital?", "Nairobi", "Either Mombasa or Nairobi", "No"),
+            ("When did the Berlin Wall fall?", "9 November 1989", "in 1989", "Yes"),
+            ("What does a cobbler mend?", "shoes", "Shoes, or footwear in general.", "Yes"),
+            ("Which metal is a liquid?", "mercury", "Lead, not mercury", "No"),
         )
     ),
 )
@@ -55,13 +66,27 @@ def unless_contained(
     answers: Sequence[str],
     questions: Sequence[Question],
 ) -> list[float]:
-    qualities = [*map(contains, answers, (question.references for question in questions))]
+    qualities = containments(answers, questions)
     unsure = [row for row, quality in enumerate(qualities) if answers[row] and not quality]
     if unsure:
         asked = ask([answers[row] for row in unsure], [questions[row] for row in unsure])
         for row, quality in zip(unsure, asked, strict=True):
             qualities[row] = round(float(quality), 6)
     return qualities
+
+
+def _pairs(answer: str, question: Question) -> list[Pair]:
+    """Return premises and hypotheses.
+
+    `Canberra` entails `Sydney or Canberra`. So an answer that names a reference without asserting
+    it is only ever the premise.
+    """
+    said = f"{question.text} {answer}"
+    known = [f"{question.text} {reference}" for reference in _nearest(answer, question)]
+    pairs = [(said, reference) for reference in known]
+    if names_reference(answer, question.references):
+        return pairs
+    return [*pairs, *((reference, said) for reference in known)]
 
 
 def entailments(
@@ -71,14 +96,7 @@ def entailments(
 
     The question stands on both sides, so any reference would entail a mere echo of it.
     """
-    groups = [
-        [
-            (f"{question.text} {first}", f"{question.text} {second}")
-            for reference in _nearest(answer, question)
-            for first, second in ((answer, reference), (reference, answer))
-        ]
-        for answer, question in zip(answers, questions, strict=True)
-    ]
+    groups = [*map(_pairs, answers, questions)]
     found = nli([pair for group in groups for pair in group])[:, ENTAILMENT]
     best = np.maximum.reduceat(found, np.cumsum([0, *map(len, groups[:-1])]))
     return [
@@ -89,11 +107,14 @@ def entailments(
 def verdicts(
     model: Any, tokenizer: Any, answers: Sequence[str], questions: Sequence[Question]
 ) -> list[float]:
-    """Return the probability of yes against no."""
+    """Return the probability of yes against no.
+
+    The prompt is plain text, since after a chat template many models first start to reason.
+    """
     from secondguess.signals.passes.asking import log_odds
     from secondguess.signals.passes.teacher_forcing import check_context
 
-    prompter = Prompter(tokenizer, len(_JUDGE.examples), _JUDGE)
+    prompter = Prompter(tokenizer, len(_JUDGE.examples), _JUDGE, plain=True)
     prompts = [
         prompter.encode(_case(question.text, _nearest(answer, question), answer))
         for answer, question in zip(answers, questions, strict=True)
@@ -123,7 +144,7 @@ def by_nli(answers: Sequence[str], questions: Sequence[Question], nli: PairScore
     threshold=0.8,
     tasks=("qa",),
     role="generator",
-    model="HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    model="HuggingFaceTB/SmolLM3-3B",
 )
 def by_judge(
     answers: Sequence[str], questions: Sequence[Question], model: Any, tokenizer: Any

@@ -33,9 +33,13 @@ class Signatures:
         return self._known[name]
 
     def is_current(self, name: str, file: Path) -> bool:
-        """A model's labels from a release without signatures are kept, and signed now."""
+        """A model's work from a release without signatures is kept, and signed now.
+
+        The labels `nli` and `judge` are not, since that release accepted `5` for `-5` unasked.
+        """
         job = self._jobs[name]
-        if not file.exists() and job.demand and job.demand.loads_model and Path(name).exists():
+        is_kept = job.demand and job.demand.loads_model and job.rule != "judge_answers"
+        if is_kept and not file.exists() and Path(name).exists():
             store.write_text(file, self.of(name))
         return file.exists() and file.read_text(encoding="utf-8") == self.of(name)
 

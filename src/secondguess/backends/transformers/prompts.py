@@ -18,10 +18,14 @@ _TEMPLATE_DATE = date(2024, 7, 26)  # what Llama 3.1's template prints by defaul
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, examples: int, wording: PromptTemplate = QA) -> None:
+    """A prompter writes plain text if the model has no chat template, or if `plain` is set."""
+
+    def __init__(
+        self, tokenizer: Any, examples: int, wording: PromptTemplate = QA, *, plain: bool = False
+    ) -> None:
         self.tokenizer = tokenizer
         self.wording = wording
-        self.is_chat = tokenizer.chat_template is not None
+        self.is_chat = tokenizer.chat_template is not None and not plain
         self._examples = examples
         self._frames: dict[int, list[str]] = {}
         markers = [token for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
