@@ -94,9 +94,10 @@ def test_a_run_leaves_the_stored_work_as_it_was(rerun):
 def test_scores_and_labels_are_those_of_the_release(rerun, name, keys):
     expected = pd.read_parquet(rerun.folder / "expected/signals" / name).set_index(keys)
     found = pd.read_parquet(rerun.folder / "results/signals" / name).set_index(keys)
-    if "label" in keys:  # The judge's prompt has changed.
-        assert len(found.loc["judge"]) == len(expected.loc["judge"])
-        expected = expected.drop("judge", level="label")
+    if "label" in keys:
+        is_right = found["quality"].eq(1)
+        assert all(is_right[label].equals(is_right["contains"]) for label in CORRECTED)
+        expected = expected.drop([*CORRECTED], level="label")
     # `all` may stand for more detectors by now.
     found = found.loc[expected.index, expected.columns]
     pd.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-6)

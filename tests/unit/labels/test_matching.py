@@ -73,7 +73,8 @@ WITHIN = {
         2 + 3 = 5. The answer is 5. Check: 5 - 3 = 2 | 5 ;; 2 + 3 = 5, so \\boxed{5} | 5""",
     "letters": """A is correct | A ;; B) a dog | B ;; B. A is too small. | B ;; I think it is C | C
         A is wrong. B is right. | B ;; It is not A. B | B ;; Plan A failed | plan A
-        It is written in C++. | C++ ;; Type O- blood | O- ;; A. Ottawa | A""",
+        It is written in C++. | C++ ;; Type O- blood | O- ;; A. Ottawa | A
+        In 1897 J. Thomson did | J. Thomson ;; Take B6 C12 daily | C12""",
 }
 DIFFERENT = {
     "signs": "8 | -8 ;; −8 | 8 ;; minus eight | 8 ;; It is -8. | 8 ;; -$4 | 4 ;; 负八 | 八",
@@ -92,7 +93,8 @@ DIFFERENT = {
         before 1954 | 1954 ;; != 17 | 17 ;; sqrt(17) | 17""",
     "dates": """19 June 1954 | 9 June 1954 ;; June 1954 | 9 June 1954 ;; 1954-09-06 | 9 June 1954
         June 19 | June 1 ;; 3/4/1954 | 4/3/1954 ;; 1914-1919 | 1914-1918 ;; It may rain | May""",
-    "letters": """Hepatitis B | Hepatitis A ;; A dog | A ;; B) a dog | A ;; C minor | A minor
+    "letters": """Hepatitis B | Hepatitis A ;; A dog | A ;; 40 C | C
+        B) a dog | A ;; C minor | A minor
         vitamin | vitamin a ;; Vitamin B12 | Vitamin B ;; I think B | I ;; I'd say B | D
         The answer is B, as A is small | A ;; A, B, C | A ;; A and C | C ;; A or B | A""",
     "symbols": "F# | F ;; C | C++ ;; C++ | C ;; AB+ | AB- ;; A- | A ;; A+ | A- ;; B♭ | B ;; < | >",

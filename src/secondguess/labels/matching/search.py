@@ -13,6 +13,8 @@ _ALIKE = ({"sterling", "pound"}, {"i", "1"}, {"v", "5"}, {"x", "10"})
 def _same_word(said: Tokens, i: int, wanted: Tokens, j: int) -> tuple[int, int] | None:
     """Return the positions after a word that both have here, in however many pieces."""
     first, second = said[i].key, wanted[j].key
+    if said[i].letters and wanted[j].kind == "word" and len(wanted) > 1:
+        first = said[i].letters
     i, j = i + 1, j + 1
     while first != second:
         if second.startswith(first) and i < len(said) and said[i].joins:

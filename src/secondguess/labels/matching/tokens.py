@@ -50,6 +50,7 @@ class Token(NamedTuple):
     optional: bool = False  # the other text may lack it, as with an article
     joins: bool = False  # the other text may write it in one word with the token before
     inside: bool = False  # it continues a word, as in B12, so no match starts or stops before it
+    letters: str = ""  # of a short unit, which may be an initial instead, as in `in 1905 J. Smith`
 
     @property
     def is_year(self) -> bool:
@@ -72,7 +73,7 @@ def _word(text: str, found: regex.Match[str], last: Token | None) -> Token:
     gap = text[last.end : start] if last else " "
     unit = SHORT_UNITS.get(found[0]) or SHORT_UNITS.get(key)
     if unit and last and last.kind != "word" and gap in {"", " ", "-"}:
-        return Token(unit, "unit", start, end)
+        return Token(unit, "unit", start, end, letters=key)
     if key in UNITS:
         return Token(UNITS[key], "unit", start, end, optional=UNITS[key] == "degree")
     if found["symbol"]:
