@@ -42,11 +42,11 @@ def _benchmark(name: str, folder: Path) -> list[Question]:
     return read_questions(local_copy(name, folder) or folder / f"{name}.jsonl")
 
 
-def development(folder: Path) -> list[Judged]:
+def development(folder: Path, questions: int = DEVELOPMENT_QUESTIONS) -> list[Judged]:
     """EVOUNA, without the TriviaQA questions that the committed studies report."""
     reported = {question.text for question in _benchmark("triviaqa", folder)}
     rows = pd.read_json(folder / "evouna_triviaqa.jsonl", lines=True, dtype=False)
-    rows = rows[~rows["improper"] & ~rows["question"].isin(reported)][:DEVELOPMENT_QUESTIONS]
+    rows = rows[~rows["improper"] & ~rows["question"].isin(reported)][:questions]
     return [
         Judged(
             Question(str(number), row["question"], row["golden_answer"].split("/")),
@@ -105,8 +105,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--labels", nargs="+", choices=AUTOMATIC, default=AUTOMATIC)
     parser.add_argument("--only", choices=["development", "test"])
+    parser.add_argument(
+        "--questions", type=int, default=DEVELOPMENT_QUESTIONS, help="how many to develop on"
+    )
     options = parser.parse_args()
-    splits = {f.__name__: f(options.folder) for f in (development, test)}
+    splits = {
+        "development": development(options.folder, options.questions),
+        "test": test(options.folder),
+    }
     for name in options.labels:
         judge = judge_of(name)
         for split in [options.only] if options.only else splits:
