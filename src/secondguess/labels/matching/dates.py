@@ -41,7 +41,7 @@ def _numeric(found: regex.Match[str], day_first: bool) -> str:
     try:
         date = parse(found[0], dayfirst=day_first and not found[1])
     except ParserError:
-        return found[0]
+        return str(found[0])
     return f"{date.day} {_MONTHS[date.month - 1]} {date.year}"
 
 
@@ -57,9 +57,9 @@ def _years(found: regex.Match[str]) -> str:
     century, first, last = found.groups()
     if last > first or (first, last) == ("99", "00"):
         return f"{century}{first}-{int(century) + (last < first)}{last}"
-    return found[0]
+    return str(found[0])
 
 
 def in_one_order(text: str) -> str:
     """Also spell out a span of years, such as 1939-45."""
-    return _YEARS.sub(_years, _NAMED.sub(_named, text))
+    return str(_YEARS.sub(_years, _NAMED.sub(_named, text)))

@@ -63,7 +63,12 @@ def _han_number(found: regex.Match[str]) -> str:
     try:
         return f" {cn2an(found[0], 'smart')} "
     except (ValueError, KeyError, IndexError):  # as in 百科, where it is no number
-        return found[0]
+        return str(found[0])
+
+
+def _han_fraction(found: regex.Match[str]) -> str:
+    under, over = found.groups()
+    return f"{over}%" if under == "百" else f"{over}/{under}"
 
 
 def in_digits(text: str) -> str:
@@ -76,10 +81,12 @@ def in_digits(text: str) -> str:
         written = _SPOKEN_YEAR.sub(lambda m: m[0] if m[0] in text else m[1] + m[2], written)
     written = _FRACTION.sub(lambda found: _fraction(found).lstrip(), written)
     written = regex.sub(r"(?i)(?<!\d[ -]?)\bdozen\b", "12", written) if "ozen" in text else written
-    if written.isascii():
-        return written
-    written = _HAN_NUMBER.sub(_han_number, written).replace(" 分之", "分之").replace("之 ", "之")
-    return _HAN_FRACTION.sub(lambda m: f"{m[2]}%" if m[1] == "百" else f"{m[2]}/{m[1]}", written)
+    if not written.isascii():
+        written = (
+            _HAN_NUMBER.sub(_han_number, written).replace(" 分之", "分之").replace("之 ", "之")
+        )
+        written = _HAN_FRACTION.sub(_han_fraction, written)
+    return str(written)
 
 
 def value_of(found: regex.Match[str]) -> Fraction:
