@@ -6,9 +6,11 @@ dependencies:
   - pip:
       - absl-py==2.5.1
       - annotated-types==0.8.0
+      - anyascii==0.3.3
       - anyio==4.16.0
       - click==8.5.1
       - cloudpickle==3.1.3
+      - cn2an==0.5.24
       - colorama==0.4.6
       - contourpy==1.3.3
       - cycler==0.12.1
@@ -42,6 +44,7 @@ dependencies:
       - pandas==3.1.2
       - pillow==13.0.0
       - portalocker==4.5.0
+      - proces==0.1.7
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic-core==2.50.5
@@ -57,6 +60,7 @@ dependencies:
       - six==1.17.0
       - sniffio==1.3.1
       - tabulate==0.10.0
+      - text2num==3.1.0
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - tqdm==4.70.2

@@ -8,9 +8,11 @@ dependencies:
       - accelerate==1.16.0
       - annotated-doc==0.0.7
       - annotated-types==0.8.0
+      - anyascii==0.3.3
       - anyio==4.16.0
       - click==8.5.1
       - cloudpickle==3.1.3
+      - cn2an==0.5.24
       - colorama==0.4.6
       - defusedxml==0.7.1
       - et-xmlfile==2.0.0
@@ -37,12 +39,14 @@ dependencies:
       - openpyxl==3.1.5
       - packaging==25.0
       - portalocker==4.5.0
+      - proces==0.1.7
       - psutil==7.2.2
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pysbd==0.3.4
+      - python-dateutil==4.0.0
       - pyyaml==6.0.5
       - regex==2026.12.23
       - rich==15.0.0
@@ -57,6 +61,7 @@ dependencies:
       - six==1.17.0
       - sympy==1.14.0
       - tabulate==0.10.0
+      - text2num==3.1.0
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - tomlkit==0.15.3
@@ -67,3 +72,4 @@ dependencies:
       - typer==0.29.5
       - typing-extensions==4.16.0
       - typing-inspection==0.4.5
+      - tzdata==2026.6

@@ -16,6 +16,7 @@ _MODELS = {"accelerate", "safetensors", "sentence-transformers", "torch", "trans
 _LAUNCHING = {"psutil", "rich", "snakemake", "snakemake-interface-logger-plugins", "yte"}
 _RECORDS = {"numpy", "pyarrow", "pydantic"}
 _TEXT = {"openpyxl", "pysbd", "rouge-score", "sacrebleu"}  # for prompts, sentences and labels
+_MATCHING = {"anyascii", "cn2an", "python-dateutil", "text2num"}  # before a model labels
 _NOTE = "# Written by envs/pin.py."
 
 
@@ -64,7 +65,7 @@ def generated() -> dict[Path, str]:
         HERE / "pins.txt": "\n".join([_NOTE, *pins(every), ""]),
         HERE / "launcher.txt": "\n".join([_NOTE, "--editable ./envs/launcher", *launcher, ""]),
         HERE / "core.yaml": conda_environment({*direct, "openai"} - _MODELS - _LAUNCHING),
-        HERE / "model.yaml": conda_environment({*_MODELS, *_RECORDS, *_TEXT}),
+        HERE / "model.yaml": conda_environment({*_MODELS, *_RECORDS, *_TEXT, *_MATCHING}),
         HERE / "tagger.yaml": conda_environment({*_RECORDS, *_TEXT}, *tagger),
     }
 
