@@ -82,6 +82,8 @@ def _recommended(results: Results, row: pd.Series) -> tuple[str, list[str]]:
     if str(row["beats_length"]) == "False":
         headline = f"Use {metadata.title(detector)}, though nothing clearly beats length yet."
     interval = f"95% interval {percent(row['low'])} to {percent(row['high'])}; "
+    if row["low"] == row["high"]:  # No resample of a perfect order is worse, but new data may be.
+        interval = ""
     details = [_MEANINGS[metadata.metric].format(value=percent(row["value"]), range=interval)]
     if detector != row["best"]:
         details.append(
@@ -206,13 +208,15 @@ def _verdict(results: Results, model: str, datasets: Sequence[str]) -> Verdict:
         "The answers have scores, but the detectors cannot be ranked.",
         [NO_REFERENCES],
     )
+    caveats = []
     if model in metadata.models:
         row = results.row("recommendations", model=model)
         is_recommended = pd.notna(row["detector"])
         headline, details = (_recommended if is_recommended else _not_recommended)(results, row)
         if pd.notna(row["label_warning"]):
             headline += " But a label looks unsuited to these answers."
-            details.insert(0, row["label_warning"])
+            advice = "Read a few answers, to see whether the label or the model is at fault."
+            caveats.append(f"{row['label_warning']} {advice}")
     stats = results.rows("answer_stats", model=model)
     if metadata.unanswered == "skip" and len(_unanswered(stats)) == len(stats):
         headline = "No detector can be recommended yet."
@@ -220,7 +224,7 @@ def _verdict(results: Results, model: str, datasets: Sequence[str]) -> Verdict:
             "The model attempted no question, so there is nothing to score.",
             "Read its replies in answers.csv, and check the prompt and `refusals`.",
         ]
-    caveats = [
+    caveats += [
         f"{dataset_title(dataset)}: {caveat}" if len(datasets) > 1 else caveat
         for dataset in datasets
         for caveat in _caveats(results, model, dataset, detector)
