@@ -1,6 +1,6 @@
 """How often the verdict is wrong, on simulated studies whose truth is known.
 
-It writes benchmarks/verdicts.csv, in about 45 minutes on one core. The answers' statuses and
+It writes benchmarks/verdicts.csv, in about 35 minutes on one core. The answers' statuses and
 groups, the recommendation, the threshold and the training are the product's own code.
 """
 
