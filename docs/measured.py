@@ -22,10 +22,13 @@ def labellers() -> str:
     rows = []
     for name, labeller in [item for item in LABELLERS.items() if item[0] != "given"]:
         own = measured[(measured["label"] == name) & (measured["threshold"] == labeller.threshold)]
-        own = own.set_index("split").loc[["development", "test"]]
+        own = own.set_index("split").sort_index()
         kappas = ["{kappa:.2f} [{low:.2f}, {high:.2f}]".format(**row) for _, row in own.iterrows()]
-        accepted = f"{own.loc['test', 'accepted']:.0%}"
-        rows.append([f"`{name}`", f"{labeller.threshold:g}", *kappas, accepted])
+        if "test" in own.index:
+            kappas.append(f"{own.loc['test', 'accepted']:.0%}")
+        else:
+            kappas += ["not measured", ""]
+        rows.append([f"`{name}`", f"{labeller.threshold:g}", *kappas])
     return table(["Label", "Threshold", "EVOUNA", "NQ301", "Accepted on NQ301"], rows)
 
 

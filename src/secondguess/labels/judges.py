@@ -141,7 +141,7 @@ def by_nli(answers: Sequence[str], questions: Sequence[Question], nli: PairScore
     "judge",
     "Judge",
     "containment or the judge's probability of yes",
-    threshold=0.8,
+    threshold=0.7,
     tasks=("qa",),
     role="generator",
     model="HuggingFaceTB/SmolLM3-3B",
