@@ -57,7 +57,8 @@ def pack_linear_layers(model: nn.Module) -> None:
     if not _packing_works(dtype):
         log.info("This torch cannot pack weights for oneDNN, so the plain linear layers run.")
         return
-    for parent in list(model.modules()):
+    # The list leaves out the linear layers, or it would keep every old weight beside its copy.
+    for parent in [module for module in model.modules() if type(module) is not nn.Linear]:
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
                 setattr(parent, name, _PackedLinear(child.weight, child.bias, dtype))

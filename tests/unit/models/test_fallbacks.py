@@ -1,6 +1,7 @@
 """If torch's or transformers' internals change, the plain path gives the same numbers."""
 
 import platform
+import weakref
 
 import numpy as np
 import pytest
@@ -125,3 +126,18 @@ def test_the_sampler_refuses_a_model_that_ignores_the_choice_of_attention(monkey
     monkeypatch.setattr(type(model.config), "_attn_implementation", ignored)
     with pytest.raises(UserError, match="cannot run"), tree_attention(model):
         extend(model, Pool(), [Extension([], [1, 2, 3])])
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 packs weights")
+def test_packing_frees_each_old_layer_before_it_copies_the_next(monkeypatch):
+    model = torch.nn.Sequential(*(torch.nn.Sequential(torch.nn.Linear(4, 4)) for _ in range(3)))
+    old, alive = [weakref.ref(block[0]) for block in model], []
+    reorder = torch.ops.mkldnn._reorder_linear_weight
+
+    def counting(*arguments):
+        alive.append(sum(layer() is not None for layer in old))
+        return reorder(*arguments)
+
+    monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", counting)
+    pack_linear_layers(model)
+    assert alive[-3:] == [3, 2, 1]
