@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from secondguess.records import Floats
+from secondguess.records import Bools, Floats
 from secondguess.report.results import Results, guessing
 
 _BINS = 30
@@ -45,6 +45,7 @@ class Standings:
 @dataclass(frozen=True)
 class Histogram:
     heights: list[float]
+    kept: list[float]  # the lower part of each bar
     scale: Scale
 
 
@@ -79,9 +80,10 @@ def standings(results: Results, model: str) -> Standings | None:
     return Standings([row for _, row in placed.iterrows()], quality, cost_ticks)
 
 
-def histogram(scores: Floats) -> Histogram | None:
+def histogram(scores: Floats, is_withheld: Bools) -> Histogram | None:
     finite = scores[np.isfinite(scores)]
     if not len(finite):
         return None
     counts, edges = np.histogram(finite, _BINS)
-    return Histogram([*map(Scale(0, counts.max()), counts)], Scale(edges[0], edges[-1]))
+    kept, height = np.histogram(scores[~is_withheld], edges)[0], Scale(0, counts.max())
+    return Histogram([*map(height, counts)], [*map(height, kept)], Scale(edges[0], edges[-1]))

@@ -72,7 +72,8 @@ def _offered(results: Results, verdict: Verdict, offer: Offer) -> dict[str, Any]
     rule = (
         "" if math.isnan(offer.threshold) else browser.rule_text(offer, browser.digits_for(scores))
     )
-    return {"offer": offer, "rule": rule, "histogram": charts.histogram(scores)}
+    is_withheld = scores > offer.threshold if offer.keeps_equal else scores >= offer.threshold
+    return {"offer": offer, "rule": rule, "histogram": charts.histogram(scores, is_withheld)}
 
 
 def report(results: Results, study_file: str = "") -> str:
