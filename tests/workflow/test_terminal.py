@@ -56,6 +56,8 @@ def on_a_terminal(folder, *words, status=0, meanwhile=lambda process: None):
         stdout=theirs,
         stderr=theirs,
         start_new_session=True,
+        # Tests that a shell started in the background would hand down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(theirs)
     meanwhile(process)
