@@ -19,7 +19,7 @@ datasets:
 # Adding one later samples no answer again.
 detectors: [length, msp, ppl, ppl-aic, lne, lexical-similarity]
 
-# How answers are judged. `nli` in first place agrees best with people, and downloads 1.7 GB.
+# How answers are judged. `nli` in first place agrees better with people, and downloads 1.7 GB.
 labels: [contains, rouge]
 
 sampling: {samples: 9, temperature: 0.5, max_new_tokens: 32}
