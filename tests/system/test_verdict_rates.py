@@ -12,7 +12,7 @@ LIMITS = {
     "breaks_guarantee": (20, 0, 0.05),
     "gives_guarantee": (5, 0.8, 1),
     "finds_lead": (5, 0.8, 1),
-    "interval_covers": (80, 0.92, 1),
+    "interval_covers": (80, 0.88, 1),  # Eighty trials have a standard error of three points.
 }
 CASES = [
     pytest.param(measure, count, trial, id=f"{measure}-{case}-{count}")

@@ -48,7 +48,7 @@ def finished(tmp_path_factory, tiny_models):
 
 def test_the_run_ends_with_the_table_and_where_the_files_are(finished):
     ending = finished.output[finished.output.index("Detection (") :]
-    assert re.search(r"^PPL-AIC +\d+\.\d.* \[\d+\.\d, \d+\.\d\]", ending, re.MULTILINE)
+    assert re.search(r"^PPL-AIC +\d+\.\d", ending, re.MULTILINE)
     assert "results/mine/report.html" in ending
     assert "paper_figures/mine/" in ending
 
@@ -80,7 +80,8 @@ def test_scores_are_one_row_each_and_the_metrics_follow_from_them(finished):
     assert 0 < wrong["rouge"].sum() < COUNT
     for row in finished.frame("metrics.csv").query("metric == 'auroc'").itertuples():
         assert row.value == pytest.approx(auroc(wrong[row.label], scores[row.detector]))
-        assert row.low <= row.value <= row.high
+        has_interval = min(row.n_wrong, row.n - row.n_wrong) >= 5
+        assert (row.low <= row.value <= row.high) == has_interval
     assert {len(samples) for samples in finished.frame("answers.parquet")["samples"]} == {4}
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 # A checkout needs no installation. Scripts inherit this path, after their environment's own.
 sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from secondguess.pipeline.studyfile import check_study_file
+from secondguess.pipeline.studyfile import check_study_file, read_study
 from secondguess.errors import UserError
 from secondguess.pipeline.metadata import metadata_of
 from secondguess.pipeline.planner import plan_study
@@ -79,3 +79,12 @@ def answer_files(*names):
 
 def claim_files(*names):
     return result_files(*names) if plan.claim_runs else {}
+
+
+def study_file():
+    """Return the file that holds the whole study, as seen from the working folder, if any does."""
+    for file in map(Path, workflow.configfiles):
+        if file.is_file() and read_study(file) == config:
+            whole = Path(os.path.abspath(file))
+            return str(whole.relative_to(Path.cwd()) if Path.cwd() in whole.parents else whole)
+    return ""

@@ -131,7 +131,7 @@ def print_results():
     if Path.cwd() != FOLDER:
         places = {title: str(FOLDER / place) for title, place in places.items()}
     files = (FOLDER / FIGURES / f"{name}.txt" for name in ("verdict", metadata.main_table))
-    write(sys.stdout, "\n" + results_text(*files, places, width_of(sys.stdout)))
+    write(sys.stdout, f"\n{results_text(*files, places, width_of(sys.stdout))}")
 
 
 if watch.current:

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-from secondguess.pipeline.studyfile import read_study
 from secondguess.report.registry import figure_names, table_names
 
 EVALUATION = answer_files(
@@ -29,16 +28,6 @@ if plan.transfers:
 TABLES = [f"{FIGURES}/{name}.tex" for name in table_names(metadata)]
 PICTURES = [f"{FIGURES}/{name}.png" for name in figure_names(metadata)]
 DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in figure_names(metadata)]
-
-
-def study_file():
-    """Return the file that holds the whole study, as seen from the working folder, if any does."""
-    for file in map(Path, workflow.configfiles):
-        if file.is_file() and read_study(file) == config:
-            whole = Path(os.path.abspath(file))
-            return str(whole.relative_to(Path.cwd()) if Path.cwd() in whole.parents else whole)
-    return ""
-
 
 # The page's lines of code name this file, so the page is written again when the file is renamed.
 STUDY_FILE = study_file()
