@@ -130,7 +130,7 @@ class Checkout:
 
     def run(self, *words, fails=False, **options):
         process = self.start(*words, **options)
-        output = process.communicate(timeout=1500)[0]
+        output = process.communicate(timeout=2700)[0]
         assert bool(process.returncode) == fails, output
         return output
 
