@@ -12,7 +12,9 @@ from pathlib import Path
 import pytest
 import yaml
 from cluster import PROGRAMS, running_cluster
+from warm_jobs import warm_jobs
 
+collect_ignore_glob = ["support/*/sitecustomize.py"]
 ROOT = Path(__file__).parents[1]
 BARE_PATH = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}  # without conda, jobs run in this environment
 PRETEND_GPUS = {"PYTHONPATH": str(ROOT / "tests/support/in_jobs")}
@@ -39,6 +41,19 @@ def need_llama():
 def _lacking(missing):
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {', '.join(missing)}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forked_jobs(request):
+    """Spare the workflow's jobs their imports, unless only unit tests or the conda test run."""
+    tests = (item for item in request.session.items if not item.get_closest_marker("conda"))
+    if not any(item.path.parent.name in ("workflow", "system") for item in tests):
+        yield
+        return
+    with warm_jobs() as variables, pytest.MonkeyPatch.context() as patch:
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        yield
 
 
 @pytest.fixture(scope="session")
