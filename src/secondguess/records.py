@@ -74,6 +74,7 @@ class Question:
     samples: list[str] | None = None
     quality: float | None = None  # of `answer`
     claims: list[Claim] = field(default_factory=list)  # of `answer`, as people labelled them
+    image: str = ""  # a file; in a study, its name is a digest of its content
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,8 @@ class Answer:
     stop_logprob: float | None
     reasoning: Ints  # the tokens between the prompt and `tokens`
     truncated: bool  # cut off, or its reasoning block never closed
+    reasoning_text: str = ""
+    reasoning_logprobs: Floats | None = None  # None without reasoning, or if they are not known
 
 
 @dataclass(frozen=True)
@@ -149,6 +152,9 @@ class Generation:
     pieces: list[str] | None = None
     spared: int = 0  # the samples after the N that adaptive sampling did not draw
     status: str = ""  # of the greedy answer, if the server's own fields say that it is no attempt
+    image: str = ""  # as in `Question`
+    decoder: str = ""  # how a local model was run: one of `backends.transformers.choice.DECODERS`
+    reasoning_steps: Steps | None = None  # of the greedy answer's reasoning, a row for each token
     # The greedy answer's matched claims. They are stored apart, and put here when they are read.
     claims: list[Claim] = field(default_factory=list)
 

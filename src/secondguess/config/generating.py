@@ -47,9 +47,16 @@ class Sampling(Settings):
     """By transformers' rule, so the prompt's tokens count. 1 turns it off."""
     max_new_tokens: PositiveInt = 32
     """Longer answers are cut off and counted. Translations and summaries get more by default."""
+    stop: list[Name] | None = None
+    """Texts that end an answer, and are no part of it. They do not end reasoning."""
     adaptive: Annotated[int, Field(ge=2)] | None = None
     """[Stop sampling](../docs/performance.md#adaptive-sampling) before a question has more answers
     than this beside the greedy one. `true` is 2."""
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
 
     @field_validator("adaptive", mode="before")
     @classmethod

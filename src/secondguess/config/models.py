@@ -92,6 +92,18 @@ class Model(Settings):
     """Which of the study's datasets it answers. By default, all."""
     trust_remote_code: bool = False
     """Whether to run the Python code that comes with the model."""
+    adapter: Name | None = None
+    """A PEFT adapter for this model, such as a LoRA: a Hub id or a folder."""
+    thinking: bool | None = None
+    """Whether it [reasons first](../docs/models.md#thinking). By default, its template decides."""
+    max_thinking_tokens: PositiveInt | None = None
+    """With `thinking: true`: the reasoning's own budget, by default 1,024."""
+    think_end_token: Name | None = None
+    """The text that ends its reasoning, if that is none of the usual ones."""
+    chat_template_kwargs: dict[str, JsonValue] | None = None
+    """Further variables for the chat template, such as `reasoning_effort`."""
+    processor_kwargs: dict[str, JsonValue] | None = None
+    """Settings for a local model's [image processor](../docs/models.md#images)."""
     endpoint: Annotated[Endpoint | None, BeforeValidator(_endpoint)] = None
     """The server that runs the model: its URL, or [more keys](#a-models-endpoint)."""
     backend: Name | None = None
@@ -121,6 +133,17 @@ class Model(Settings):
         if self.samples and self.endpoint:
             raise ValueError(
                 "with `answers` and `samples`, nothing is requested. Remove `endpoint`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_thinking(self) -> Self:
+        if self.max_thinking_tokens and not self.thinking:
+            raise ValueError("`max_thinking_tokens` goes with `thinking: true`. Add that.")
+        if "enable_thinking" in (self.chat_template_kwargs or {}):
+            raise ValueError(
+                "write `thinking` in place of `enable_thinking` in `chat_template_kwargs`, so that "
+                "the reasoning gets a budget of its own."
             )
         return self
 

@@ -16,6 +16,14 @@ class Spec(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+THINKING_TOKENS = 1024
+# The keys of a model that change its prompts or its answers, but not its weights.
+CHAT_KEYS = {
+    *("thinking", "max_thinking_tokens", "think_end_token"),
+    *("chat_template_kwargs", "processor_kwargs"),
+}
+
+
 class ModelSpec(Spec):
     source: str  # a Hub id, a folder or an endpoint's model
     backend: str = "local"
@@ -28,6 +36,16 @@ class ModelSpec(Spec):
     device: str = "auto"
     gpus: int = 1
     batch_size: int | None = None
+    thinking: bool | None = None
+    max_thinking_tokens: int | None = None
+    think_end_token: str | None = None
+    chat_template_kwargs: dict[str, Any] | None = None
+    processor_kwargs: dict[str, Any] | None = None
+
+    @property
+    def thinking_budget(self) -> int:
+        """This counts the tokens that reasoning may take, on top of the answer's."""
+        return (self.max_thinking_tokens or THINKING_TOKENS) if self.thinking else 0
 
     @property
     def is_local(self) -> bool:

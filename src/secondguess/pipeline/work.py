@@ -7,7 +7,7 @@ where a job runs. A setting added later must stay out of the key while it has it
 from dataclasses import dataclass, replace
 
 from secondguess.config.resolved import Slice
-from secondguess.config.specs import GenerationSpec, ModelSpec, SelectionSpec, SignalSpec
+from secondguess.config.specs import CHAT_KEYS, GenerationSpec, ModelSpec, SelectionSpec, SignalSpec
 from secondguess.records import Level
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage.keys import key
@@ -87,6 +87,9 @@ def generation_key(spec: GenerationSpec) -> str:
     # The `dtype` of a model that is not local is only its helpers'.
     dtype = spec.model.dtype if spec.model.is_local else spec.model.backend
     settings = spec.model_dump(include=keyed, exclude_none=True)
+    if not spec.sampling.stop:
+        settings["sampling"].pop("stop", None)
+    settings |= spec.model.model_dump(include=CHAT_KEYS, exclude_none=True)
     return _model_key(spec.model, dtype, settings, GENERATION_VERSION)
 
 

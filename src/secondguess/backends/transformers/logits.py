@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,8 @@ class Decoding:
     max_new_tokens: int
     seed: int
     adaptive: int | None = None  # the most answers beside the greedy one
+    stop: Sequence[str] | None = None
+    thinking_budget: int = 0  # tokens; without one, reasoning counts towards `max_new_tokens`
 
     def uniforms(self, question_id: str) -> Floats:
         """Return (samples, steps) numbers that no batching, sharding or sample count changes."""
