@@ -14,6 +14,7 @@ from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
+from types import UnionType
 from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -207,6 +208,8 @@ def _decode(kind: Any, column: pa.Array) -> list[Any]:
         return [items[start:end] for start, end in pairwise(offsets)]
     if not pa.types.is_struct(column.type):
         return [*column.to_pylist()]
+    if isinstance(kind, UnionType):  # an optional record or array
+        kind = get_args(kind)[0]
     if isinstance(kind, type) and is_dataclass(kind):
         return _decode_records(kind, column)
     parts = (_decode(None, column.field(name)) for name in ("shape", "dtype", "data"))
