@@ -26,6 +26,10 @@ Signal = Any  # the record that a signal registers: a frozen dataclass, such as 
 ENTAILMENT, NEUTRAL, CONTRADICTION = 0, 1, 2
 TOP_TOKENS = 10  # of each step
 ATTENTION_FLOOR = 1e-12  # added before a logarithm
+NO_ATTENTION = (
+    "This model does not have attention weights in every layer. Leave out the detectors that read "
+    "them: attention-score, rauq, focus, lookback-lens, tad and uhead."
+)
 
 
 Level = Literal["answer", "claim"]  # what a detector scores
@@ -153,7 +157,7 @@ class Generation:
     spared: int = 0  # the samples after the N that adaptive sampling did not draw
     status: str = ""  # of the greedy answer, if the server's own fields say that it is no attempt
     image: str = ""  # as in `Question`
-    decoder: str = ""  # how a local model was run: one of `backends.transformers.choice.DECODERS`
+    decoder: str = ""  # the reader that ran a local model, such as "pooled"
     reasoning_steps: Steps | None = None  # of the greedy answer's reasoning, a row for each token
     # The greedy answer's matched claims. They are stored apart, and put here when they are read.
     claims: list[Claim] = field(default_factory=list)
@@ -179,6 +183,28 @@ class Generation:
         """The answers keep their indices, so that every signal still fits."""
         known = np.array([not np.isnan(answer.logprobs).any() for answer in self.answers])
         return self if known.all() else replace(self, samples=self.samples[known[self.samples]])
+
+    def with_reasoning(self) -> "Generation":
+        """Count the reasoning's tokens as the first of each answer. The texts stay the answers'."""
+
+        def whole(answer: Answer) -> Answer:
+            if answer.reasoning_logprobs is None:
+                return answer
+            count = len(answer.reasoning)
+            return replace(
+                answer,
+                tokens=np.concatenate([answer.reasoning, answer.tokens]),
+                logprobs=np.concatenate([answer.reasoning_logprobs, answer.logprobs]),
+                spans=np.pad(answer.spans, ((count, 0), (0, 0))),
+                reasoning=answer.reasoning[:0],
+                reasoning_logprobs=None,
+            )
+
+        steps = self.steps
+        if earlier := self.reasoning_steps:
+            columns = zip(vars(earlier).values(), vars(steps).values(), strict=True)
+            steps = Steps(*map(np.concatenate, columns))
+        return replace(self, answers=[*map(whole, self.answers)], steps=steps, reasoning_steps=None)
 
     def first_samples(self, count: int) -> "Generation":
         """Return what a run with `count` samples gives: random numbers are keyed by sample."""
@@ -248,7 +274,8 @@ class Inspection:
     """One teacher-forced pass over the P tokens before the greedy answer, and the answer."""
 
     # (T + 1, L, heads): the attention that a position pays itself, from the last one before the
-    # answer on. Row t is the step that predicts token t, which so looks one token back.
+    # answer on. Row t is the step that predicts token t, which so looks one token back. L is 0 for
+    # a model that lacks attention weights.
     diagonal: Floats
     prompt_diagonal: Floats  # (L,): the sum over the P positions of the heads' mean log of that
     strongest: Floats  # (T, T): step t's largest attention to token j, in any layer and head

@@ -38,6 +38,7 @@ def self_attention(inspection: Inspection, layer: int | None) -> tuple[int, Floa
     "attention-score",
     "Attention score",
     LLM_CHECK,
+    watches=True,
     deviation="The mean over heads, not their sum, which ranks alike.",
 )
 def attention_score(
@@ -55,7 +56,7 @@ def attention_score(
     return float(-(inspection.prompt_diagonal[index] + logs.sum()) / count)
 
 
-@register("rauq", "RAUQ", "Vazhentsev et al., 2025, in the tutorial's form")
+@register("rauq", "RAUQ", "Vazhentsev et al., 2025, in the tutorial's form", watches=True)
 def rauq(
     generation: Generation,
     inspection: Inspection,
@@ -142,6 +143,7 @@ IDF = Fit(lambda generation: (generation.prompt, generation.greedy.tokens), _idf
     "Focus",
     "Zhang et al., 2023",
     fit=IDF,
+    watches=True,
     background="optional",
     deviation="No proxy model, entity tags or cap. Without keywords, every token is one. idf comes "
     "from the background, or else from the dataset's other questions.",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from secondguess.config.specs import DetectorSpec
@@ -10,12 +11,13 @@ from secondguess.detectors import plugins, spectral
 from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED, Bound, Method
 from secondguess.detectors.summaries import SUMMARIES
 from secondguess.errors import UserError, unknown
-from secondguess.records import Capability, Level
+from secondguess.records import Capability, Generation, Level, describe_capability
 from secondguess.storage.keys import key
 
 SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
 EVERY = (*METHODS, "ppl-aic", "energy-aic", "ccp-aic")  # what `all` stands for
 WEIGHTS = "weights"  # a trained detector's option: the file of one that is trained already
+REASONING = "reasoning"  # an option: whether a detector reads the reasoning's tokens too
 _SUFFIXES = ("", "-aic", "-line", "-aic-line")
 
 
@@ -65,6 +67,12 @@ class Scorer:
             return Capability.WEIGHTS
         return max(method.reads for method in self._methods)
 
+    @property
+    def can_read_reasoning(self) -> bool:
+        """Signals and fitted parts are of the final answers, so only plain methods can."""
+        method = self.method
+        return not (method.signals or method.fit or method.learner or REASONING in method.options)
+
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options that reach the base method."""
         return {name: value for name, value in options.items() if name in self.method.options}
@@ -73,12 +81,42 @@ class Scorer:
         valid = {option for method in self._methods for option in method.options}
         if self.method.learner:
             valid.add(WEIGHTS)
+        if self.can_read_reasoning:
+            valid.add(REASONING)
         for option in options.keys() - valid:
             raise UserError(unknown("option", option, valid))
         bound = [method.bind(options) for method in self._methods]
+        if self.can_read_reasoning and _wants_reasoning(options):
+            bound[0] = partial(_after_reasoning, bound[0], self.reads(options))
         if not self.coupled:
             return bound[0]
         return lambda *read: spectral.couple(bound[0](*read), 1 - bound[1](*read))
+
+
+def _wants_reasoning(options: Mapping[str, Any]) -> bool:
+    value = str(options.get(REASONING, False)).lower()
+    if value not in {"true", "false"}:
+        raise UserError(f"{REASONING}: it should be true or false, not {options[REASONING]!r}.")
+    if value == "true" and str(options.get("token")).lower() == "largest":
+        raise UserError(f"`token: largest` is not stored for the reasoning. Remove `{REASONING}`.")
+    return value == "true"
+
+
+def _after_reasoning(
+    score: Bound, reads: int, generation: Generation, given: Mapping[str, Any]
+) -> float:
+    """Score each answer as one sequence, with its reasoning's tokens first."""
+    greedy, answers = generation.greedy, generation.answers
+    reasoned = [a for a in answers if len(a.reasoning) or a.reasoning_text]
+    lacks_steps = len(greedy.reasoning) and generation.reasoning_steps is None
+    if any(a.reasoning_logprobs is None for a in reasoned) or (
+        lacks_steps and reads >= Capability.TOP_LOGPROBS
+    ):
+        raise UserError(
+            f"The reasoning for '{generation.id}' came without {describe_capability(max(reads, 1))}"
+            f". Remove the option `{REASONING}`, or use a local model with `thinking: true`."
+        )
+    return score(generation.with_reasoning(), given)
 
 
 def find(

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, ValidationError, create_model
 
 from secondguess.config.settings import Settings, explain
 from secondguess.errors import UserError
-from secondguess.records import Capability, Generation, describe_capability
+from secondguess.records import NO_ATTENTION, Capability, Generation, describe_capability
 from secondguess.signals.registry import SIGNALS
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -61,6 +61,11 @@ class Method:
     background: Literal["optional", "required"] | None = None
     learner: str | None = None  # one of `supervised.fitting.LEARNERS`
     parts: tuple[str, ...] = ()  # of `Features`
+    watches: bool = False  # whether it reads the attention weights in `Inspection`
+
+    @property
+    def reads_attention(self) -> bool:
+        return self.watches or not {"lookback", "near", "lags"}.isdisjoint(self.parts)
 
     @cached_property
     def signals(self) -> tuple[str, ...]:
@@ -109,6 +114,8 @@ class Method:
                     f"did not give for '{generation.id}'. Leave it out. If the server has since "
                     "changed, give the model a new `revision` to ask it again."
                 )
+            if self.watches and not given["inspection"].diagonal.size:
+                raise UserError(NO_ATTENTION)
             return self.function(generation, **{n: given[n] for n in inputs}, **checked)
 
         return call

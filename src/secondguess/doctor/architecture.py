@@ -6,14 +6,13 @@ from typing import Any
 import torch
 import transformers
 
-from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
+from secondguess.models.architectures import generating_class
 from secondguess.models.loading import load_config, load_tokenizer, missing_package
 from secondguess.models.pairs import check_one_output, nli_columns
 
 _CLASSES = {
-    "generator": "AutoModelForCausalLM",
     "nli": "AutoModelForSequenceClassification",
     "similarity": "AutoModelForSequenceClassification",
 }
@@ -29,16 +28,17 @@ def _check_quantisation(config: Any) -> None:
 
 
 def _without_weights(spec: ModelSpec, role: str, config: Any) -> Any:
+    name = generating_class(config) if role == "generator" else _CLASSES[role]
     try:
         _check_quantisation(config)
         with torch.device("meta"):
-            auto_class = getattr(transformers, _CLASSES[role])
+            auto_class = getattr(transformers, name)
             return auto_class.from_config(config, trust_remote_code=spec.trust_remote_code)
     except ImportError as error:
         raise missing_package(spec, error) from None
     except ValueError as error:
         raise UserError(
-            f"{spec.source} cannot be built as {_CLASSES[role]}: {first_line(error)}\nName another "
+            f"{spec.source} cannot be built as {name}: {first_line(error)}\nName another "
             "model in that place of the study."
         ) from None
 
@@ -47,15 +47,11 @@ def check_architecture(spec: ModelSpec, role: str, revision: str) -> str:
     """Raise what a job would, or else return the name of the model's architecture."""
     config = load_config(spec, revision)
     load_tokenizer(spec, revision)
-    if role not in _CLASSES:  # any encoder gives embeddings
+    if role not in {"generator", *_CLASSES}:  # any encoder gives embeddings
         return str(config.model_type)
     model = _without_weights(spec, role, config)
     if role == "nli":
         nli_columns(config.id2label.items(), "`helpers.nli` or the label `nli`")
     elif role == "similarity":
         check_one_output(config)
-    else:
-        # A pass without numbers ends early in a model that reads its own, as experts' routers do.
-        with tree_attention(model), contextlib.suppress(RuntimeError), torch.inference_mode():
-            extend(model.eval(), Pool(), [Extension([], [0, 0])])
     return type(model).__name__

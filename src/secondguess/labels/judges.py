@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from secondguess.backends.transformers.prompts import Prompter
+from secondguess.backends.transformers.prompts import Prompter, Style
 from secondguess.labels.lexical import containments, echoes
 from secondguess.labels.matching.mentions import names_reference
 from secondguess.labels.registry import labeller
@@ -114,7 +114,8 @@ def verdicts(
     from secondguess.signals.passes.asking import log_odds
     from secondguess.signals.passes.teacher_forcing import check_context
 
-    prompter = Prompter(tokenizer, len(_JUDGE.examples), _JUDGE, plain=True)
+    style = Style(for_encoder=model.config.is_encoder_decoder)
+    prompter = Prompter(tokenizer, len(_JUDGE.examples), _JUDGE, plain=True, style=style)
     prompts = [
         prompter.encode(_case(question.text, _nearest(answer, question), answer))
         for answer, question in zip(answers, questions, strict=True)

@@ -84,6 +84,10 @@ def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
     return tokenizer
 
 
+def load_processor(spec: ModelSpec, revision: str) -> Any:
+    return _from_pretrained(transformers.AutoProcessor.from_pretrained, spec, revision)
+
+
 def _separate_pairs_once(tokenizer: Any) -> None:
     """Write one [SEP] between texts, as DeBERTa v1 was trained with. transformers writes two."""
     start, end = tokenizer.cls_token, tokenizer.sep_token

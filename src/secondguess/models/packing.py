@@ -2,6 +2,7 @@
 
 import logging
 import platform
+from functools import cached_property
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,14 @@ class _PackedLinear(nn.Module):
         super().__init__()
         self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(dtype), 256)
         self.bias = None if bias is None else bias.detach().to(dtype)
+        self.out_features, self.in_features = weight.shape
+        self._dtype = weight.dtype
+
+    @cached_property
+    def weight(self) -> Tensor:
+        """Some models read a layer's weight themselves. Only those layers get a second copy."""
+        dense: Tensor = self.packed.to_dense()
+        return dense.to(self._dtype)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = torch.ops.mkldnn._linear_pointwise(

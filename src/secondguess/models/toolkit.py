@@ -9,6 +9,7 @@ from typing import Any
 
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
+from secondguess.models.architectures import describe_blindness, generating_class, takes_images
 from secondguess.records import Origin, PairScorer
 
 
@@ -43,7 +44,18 @@ class Toolkit:
 
     @cached_property
     def model(self) -> Any:
-        return self._load("AutoModelForCausalLM")
+        from secondguess.models.loading import load_config
+
+        return self._load(generating_class(load_config(self.spec, self.revision)))
+
+    @cached_property
+    def processor(self) -> Any:
+        """This turns a text and an image into a vision-language model's inputs."""
+        from secondguess.models.loading import load_processor
+
+        if not takes_images(self.model.config.to_dict()):
+            raise UserError(describe_blindness(self.spec.source))
+        return load_processor(self.spec, self.revision)
 
     @cached_property
     def tokenizer(self) -> Any:

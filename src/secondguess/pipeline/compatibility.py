@@ -7,6 +7,7 @@ from secondguess.backends.registry import BACKENDS
 from secondguess.config import Detector, Model, Study
 from secondguess.detectors.catalog import EVERY, WEIGHTS, Scorer, find
 from secondguess.errors import UserError
+from secondguess.models.architectures import attention_lack, known_config
 from secondguess.records import Capability, Level, describe_capability
 
 TAGGER = "en_core_web_sm"
@@ -35,6 +36,9 @@ def lacking(model: Model, detector: Detector, level: Level = "answer") -> str | 
             needed, remedy = "a local model", " Name one to read its answers in `path`."
         given = describe_capability(model.capability)
         return f"it needs {needed}, and {model.name} gives only {given}.{remedy}"
+    is_watching = model.is_local and scorer.method.reads_attention
+    if is_watching and (lack := attention_lack(known_config(model.source, model.revision))):
+        return f"it reads attention weights, and {model.name} {lack}."
     if scorer.samples and not BACKENDS[model.backend_name].has_samples(model):
         return (
             f"it needs samples, and {model.name} has none. Name their columns in `samples`, or a "

@@ -16,7 +16,7 @@ from secondguess.storage import store
 
 def check_prompts(checks: Sequence[PromptCheck]) -> None:
     """What is still downloading is left to the next job."""
-    from secondguess.backends.transformers.prompts import Prompter
+    from secondguess.backends.transformers.prompts import Prompter, Style
     from secondguess.backends.transformers.sampler import check_context
     from secondguess.models.loading import load_config, load_tokenizer
 
@@ -34,8 +34,9 @@ def check_prompts(checks: Sequence[PromptCheck]) -> None:
             model = spec.model, store.read_json(check.record)["revision"]
             loaded[check.record] = load_config(*model), load_tokenizer(*model)
         config, tokenizer = loaded[check.record]
-        prompter = Prompter(tokenizer, spec.prompt.examples, spec.wording)
-        limits = spec.sampling.samples, spec.sampling.max_new_tokens
+        style = Style.of(spec.model, config, lambda: None)
+        prompter = Prompter(tokenizer, spec.prompt.examples, spec.wording, style=style)
+        limits = spec.sampling.samples, spec.sampling.max_new_tokens + spec.model.thinking_budget
         try:
             check_context(config, prompter, read[name][: check.count], *limits)
         except UserError as error:

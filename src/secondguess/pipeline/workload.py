@@ -29,6 +29,7 @@ class Lengths:
     prompt: float
     answer: float
     tree: float
+    reasoning: float = 0  # before the greedy answer
 
 
 def lengths_of(spec: GenerationSpec, characters: Characters, *, generous: bool = False) -> Lengths:
@@ -45,16 +46,20 @@ def lengths_of(spec: GenerationSpec, characters: Characters, *, generous: bool =
         if given:
             answer, further = given, min(given, sampling.max_new_tokens)
     samples = min(sampling.samples, 1.5 * (sampling.adaptive or math.inf))
-    return Lengths(asked + _FRAME, answer, answer + further * samples)
+    # Samples share little of their reasoning, which is taken to use half its budget, or all.
+    reasoning = spec.model.thinking_budget / (1 if generous else 2)
+    tree = answer + further * samples + reasoning * (1 + samples)
+    return Lengths(asked + _FRAME, answer, tree, reasoning)
 
 
 def signal_tokens(spec: SignalSpec, lengths: Lengths) -> float:
     """Return how many tokens a signal's model reads for one question."""
     kind = SIGNALS[spec.signal]
     if kind.role == "generator":
-        return lengths.prompt + lengths.answer
+        return lengths.prompt + lengths.reasoning + lengths.answer
     text = lengths.answer + (lengths.prompt - _FRAME if spec.with_question else 0) + 2
-    count = {"sample": spec.samples, "token": lengths.answer, "tree token": lengths.tree}[kind.per]
+    tree = max(lengths.tree - lengths.reasoning * (1 + spec.samples), lengths.answer)
+    count = {"sample": spec.samples, "token": lengths.answer, "tree token": tree}[kind.per]
     return kind.pairs * count * 2 * min(text, kind.longest_text)
 
 
@@ -78,7 +83,7 @@ def sampling_demand(spec: GenerationSpec, count: int, characters: Characters) ->
         spec.model,
         count,
         count * (most.prompt + most.tree),
-        steps=spec.sampling.max_new_tokens * max(1, count / _BATCH),
+        steps=(spec.sampling.max_new_tokens + spec.model.thinking_budget) * max(1, count / _BATCH),
         usual_tokens=count * (usual.prompt + usual.tree),
         stored_bytes=count * _TREE_BYTES * usual.tree,
     )

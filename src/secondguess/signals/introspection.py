@@ -20,50 +20,46 @@ Generations = Sequence[Generation]
 
 
 @signal("inspection", Inspection, "generator")
-def inspection(generations: Generations, model: Any) -> list[Inspection]:
+def inspection(generations: Generations, model: Any, prompter: Prompter) -> list[Inspection]:
     from secondguess.signals.passes.internals import inspect
 
-    return inspect(model, generations)
+    return inspect(model, generations, prompter)
 
 
 @signal("verdict", Verdict, "generator")
-def verdict(
-    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
-) -> list[Verdict]:
+def verdict(generations: Generations, model: Any, prompter: Prompter) -> list[Verdict]:
     from secondguess.signals.passes.asking import verdicts
 
-    return verdicts(model, Prompter(tokenizer, spec.examples, spec.wording), generations)
+    return verdicts(model, prompter, generations)
 
 
 @signal("statement", Statement, "generator")
 def statement(
-    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
+    generations: Generations, model: Any, prompter: Prompter, spec: SignalSpec
 ) -> list[Statement]:
     from secondguess.signals.passes.asking import statements
 
-    prompter = Prompter(tokenizer, spec.examples, spec.wording)
     return statements(model, prompter, generations, spec.generator.batch_size)
 
 
 @signal("model_features", Features, "generator", has_parts=True)
 def features(
-    generations: Generations, model: Any, tokenizer: Any, spec: SignalSpec
+    generations: Generations, model: Any, prompter: Prompter, spec: SignalSpec
 ) -> list[Features]:
     from secondguess.signals.passes.features import capture
 
-    prompter = Prompter(tokenizer, spec.examples, spec.wording)
-    return capture(model, generations, spec.parts, prompter.cue_length)
+    return capture(model, generations, spec.parts, prompter.cue_length, prompter)
 
 
 @signal("claim_verdicts", Verdicts, "generator", level="claim")
-def claim_verdicts(generations: Generations, model: Any, tokenizer: Any) -> list[Verdicts]:
+def claim_verdicts(generations: Generations, model: Any, prompter: Prompter) -> list[Verdicts]:
     from secondguess.signals.passes import asking
 
-    return asking.claim_verdicts(model, tokenizer, generations)
+    return asking.claim_verdicts(model, prompter, generations)
 
 
 @signal("claim_echoes", Echoes, "generator", level="claim")
-def claim_echoes(generations: Generations, model: Any) -> list[Echoes]:
+def claim_echoes(generations: Generations, model: Any, prompter: Prompter) -> list[Echoes]:
     from secondguess.signals.passes.echoes import echoes
 
-    return echoes(model, generations)
+    return echoes(model, generations, prompter)

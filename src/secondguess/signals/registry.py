@@ -16,7 +16,7 @@ class SignalType:
     """`compute` takes generations and returns a record for each.
 
     Its further parameters name what it needs: an attribute of the model's `Toolkit`, its `spec`,
-    or `decode`, which turns a generation's tokens into text.
+    `decode`, which turns a generation's tokens into text, or the answering model's `prompter`.
     """
 
     compute: Callable[..., Sequence[Signal]]

@@ -38,6 +38,10 @@ def prepare_signal(spec: SignalSpec, toolkit: Toolkit, generator: Toolkit) -> Co
     kind = SIGNALS[spec.signal]
     parameters, tools = inspect.signature(kind.compute).parameters, toolkit.tools_for(kind.compute)
     tokenizer = generator.tokenizer if "decode" in parameters and spec.generator.is_local else None
+    if "prompter" in parameters:
+        from secondguess.backends.transformers.sampler import prompter_of
+
+        tools["prompter"] = prompter_of(generator, spec.examples, spec.wording)
 
     def compute(generations: Sequence[Generation]) -> Sequence[Signal]:
         given: dict[str, Any] = {"spec": spec} if "spec" in parameters else {}

@@ -47,7 +47,7 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 place
                 | {"question": found.question, "answer": found.greedy.text}
                 | {"samples": [answer.text for answer in drawn], "references": question.references}
-                | {"status": status}
+                | {"status": status, "reasoning": found.greedy.reasoning_text}
             )
             facts.append(
                 place
@@ -122,6 +122,8 @@ def spreadsheet(answers: pd.DataFrame, scores: pd.DataFrame, labels: pd.DataFram
     """Write a row for each answer. Excel needs the byte-order mark to read UTF-8."""
     place = ["model", "dataset", "id"]
     sheet = answers.drop(columns="samples").assign(references=answers["references"].map(" | ".join))
+    if "reasoning" in sheet and not sheet["reasoning"].any():
+        sheet = sheet.drop(columns="reasoning")
     for frame, kind, value in ((labels, "label", "wrong"), (scores, "detector", "score")):
         wide = frame.pivot(index=place, columns=kind, values=value)[frame[kind].unique()]
         sheet = sheet.join(wide.add_prefix(f"{value}_"), on=place) if len(frame) else sheet

@@ -15,7 +15,7 @@ from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.work import Run, benchmark_of, download_of, record_of
-from secondguess.records import Origin
+from secondguess.records import Generation, Origin
 from secondguess.storage import store
 from secondguess.storage.shards import read_origins
 
@@ -92,6 +92,10 @@ def outputs_by_stage(plan: Plan) -> dict[str, list[str]]:
     return stages
 
 
+def _decoders(shards: Sequence[str]) -> set[str]:
+    return {found.decoder or "pooled" for found in store.read_records(Generation, shards)}
+
+
 def _seconds(outputs: Sequence[str]) -> float:
     """Add up the wall time of the jobs that made these files."""
     total = 0.0
@@ -124,6 +128,10 @@ def provenance(
         }
         for source, found in origins.items()
     }
+    for run, answered in plan.runs.items():
+        if answered.model.is_local:  # Answers from before there was a choice were pooled.
+            own = models[answered.model.source]
+            own["decoders"] = sorted({*own.get("decoders", ()), *_decoders(run.shards)})
     for encoder in filter(None, (plan.jobs[path].spec.label.model for path in stages["labels"])):
         record = Path(record_of(encoder))
         revisions = [store.read_json(record)["revision"]] if record.exists() else []

@@ -7,6 +7,7 @@ import torch
 import transformers as tf
 
 from secondguess.backends.transformers.answers import to_answer
+from secondguess.backends.transformers.endings import Endings
 from secondguess.backends.transformers.logits import Decoding
 from secondguess.backends.transformers.prompts import Prompter
 from secondguess.backends.transformers.sampler import generate, stop_tokens
@@ -14,6 +15,7 @@ from secondguess.backends.transformers.tree import Leaf
 from secondguess.errors import UserError
 from secondguess.records import Question
 from secondguess.tasks.qa import QA
+from secondguess.text.reasoning import KNOWN
 
 INSTRUCTION = QA.instruction
 TURNS = "{% for m in messages %}<|im_start|>{{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}"
@@ -95,7 +97,7 @@ def test_every_stop_token_counts_and_a_base_model_stops_at_a_new_line(tokenizer)
 def answer_to(tokenizer, text, *, opened=False):
     tokens = tokenizer.encode(text)
     leaf = Leaf([0], tokens, [-float(i) for i in range(len(tokens))], [0.0] * len(tokens), 2, -1.0)
-    return to_answer(tokenizer, leaf, reasoning_opened=opened)
+    return to_answer(leaf, Endings({2}, tokenizer=tokenizer, opened=KNOWN[0] if opened else None))
 
 
 def test_spans_point_into_the_text_and_the_bytes_of_a_character_share_one(tokenizer):

@@ -9,7 +9,7 @@ import torch
 import transformers as tf
 from tiny import CONFIGS, STOPS, VOCABULARY, language_model
 
-from secondguess.backends.transformers import tree as tree_module
+from secondguess.backends.transformers import readers
 from secondguess.backends.transformers.logits import Decoding, sampling_distribution, stack_steps
 from secondguess.backends.transformers.tree import TreeSampler
 from secondguess.errors import UserError
@@ -88,7 +88,7 @@ def test_greedy_tokens_equal_an_argmax_loop(model):
             if token in STOPS:
                 break
             tokens.append(token)
-        assert tree.leaves[0].members[0] == 0
+        assert (tree.decoder, tree.leaves[0].members[0]) == ("pooled", 0)
         assert tree.leaves[0].tokens == tokens
 
 
@@ -237,7 +237,7 @@ def test_top_k_keeps_ties_as_transformers_does(ties):
 
 def test_out_of_memory_halves_the_batch_and_changes_nothing(monkeypatch):
     model = language_model("llama", DEVICE)
-    expected, extend, failures = grow(model), tree_module.extend, []
+    expected, extend, failures = grow(model), readers.extend, []
 
     def small_card(model, pool, extensions):
         result = extend(model, pool, extensions)
@@ -246,27 +246,13 @@ def test_out_of_memory_halves_the_batch_and_changes_nothing(monkeypatch):
             raise torch.OutOfMemoryError
         return result
 
-    monkeypatch.setattr(tree_module, "extend", small_card)
+    monkeypatch.setattr(readers, "extend", small_card)
     limit = 110
     assert_same_trees(expected, grow(model))
     assert failures
     limit = 8
     with pytest.raises(UserError, match="single input.*gpus: 2"):
         grow(model)
-
-
-def test_a_model_with_recurrent_layers_is_refused():
-    config = tf.Lfm2Config(
-        vocab_size=VOCABULARY,
-        hidden_size=32,
-        intermediate_size=64,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        layer_types=["conv", "full_attention"],
-    )
-    with pytest.raises(UserError, match="cannot run Lfm2"):
-        grow(tf.AutoModelForCausalLM.from_config(config).to(DEVICE))
 
 
 @pytest.mark.gpu

@@ -13,8 +13,7 @@ from transformers.models.deberta_v2.modeling_deberta_v2 import (
     DisentangledSelfAttention,
 )
 
-from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
-from secondguess.errors import UserError
+from secondguess.backends.transformers.choice import verdict_on
 from secondguess.models.packing import pack_linear_layers
 from secondguess.models.pairs import CrossEncoder
 
@@ -120,12 +119,12 @@ def test_the_attentions_output_layer_may_be_renamed(monkeypatch):
     assert_plain_numbers(model, hooks_left=0)
 
 
-def test_the_sampler_refuses_a_model_that_ignores_the_choice_of_attention(monkeypatch):
+def test_a_model_that_ignores_the_choice_of_attention_runs_on_its_own_cache(monkeypatch):
     model = language_model("llama")
     ignored = property(lambda self: "eager", lambda self, name: None)
     monkeypatch.setattr(type(model.config), "_attn_implementation", ignored)
-    with pytest.raises(UserError, match="cannot run"), tree_attention(model):
-        extend(model, Pool(), [Extension([], [1, 2, 3])])
+    verdict = verdict_on(model)
+    assert (verdict.pooled_up_to, verdict.general.name) == (0, "cached")
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 packs weights")

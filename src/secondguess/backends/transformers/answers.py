@@ -1,20 +1,23 @@
 """Turn a tree's leaves into answers: text, character spans and the end of any reasoning."""
 
 import os
+from bisect import bisect_right
 from typing import Any
 
 import numpy as np
 
+from secondguess.backends.transformers.endings import Endings, without_stop_text
 from secondguess.backends.transformers.tree import Leaf
 from secondguess.records import Answer
+from secondguess.text.reasoning import answer_start
 
 
-def token_spans(tokenizer: Any, tokens: list[int], *, special: bool) -> tuple[str, list[list[int]]]:
+def token_spans(tokenizer: Any, tokens: list[int]) -> tuple[str, list[list[int]]]:
     """Return the text and each token's [start, end) in it. A character's bytes share a span."""
 
     def decode(count: int) -> str:
         text: str = tokenizer.decode(
-            tokens[:count], skip_special_tokens=not special, clean_up_tokenization_spaces=False
+            tokens[:count], skip_special_tokens=True, clean_up_tokenization_spaces=False
         )
         return text
 
@@ -28,24 +31,27 @@ def token_spans(tokenizer: Any, tokens: list[int], *, special: bool) -> tuple[st
     return text, spans
 
 
-def _reasoning_end(tokenizer: Any, tokens: list[int], opened: bool) -> int | None:
-    """Return how many tokens a leading `<think>` block takes, or None if it never closes."""
-    if not opened and not tokenizer.decode(tokens).lstrip().startswith("<think>"):
-        return 0
-    text, spans = token_spans(tokenizer, tokens, special=True)
-    _, closed, final = text.partition("</think>")
-    if not closed:
-        return None
-    start = len(text) - len(final.lstrip())
-    return sum(end <= start for _, end in spans)
+def _reasoning_of(tokens: list[int], endings: Endings) -> tuple[int | None, str]:
+    """Return how many tokens the reasoning takes, or None if it never ends, and its text."""
+    opened = endings.first_phase.reasoning is not None
+    text = endings.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
+    start = answer_start(text, opened, endings.think_end)
+    if not start:
+        return start, "" if start == 0 else text
+
+    def written(count: int) -> int:
+        so_far = endings.tokenizer.decode(tokens[:count], clean_up_tokenization_spaces=False)
+        return len(so_far)
+
+    return bisect_right(range(1, len(tokens) + 1), start, key=written), text[:start]
 
 
-def to_answer(tokenizer: Any, leaf: Leaf, *, reasoning_opened: bool) -> Answer:
-    end = _reasoning_end(tokenizer, leaf.tokens, reasoning_opened)
+def to_answer(leaf: Leaf, endings: Endings) -> Answer:
+    end, reasoning = _reasoning_of(leaf.tokens, endings)
     start = len(leaf.tokens) if end is None else end
-    text, spans = token_spans(tokenizer, leaf.tokens[start:], special=False)
-    if leaf.tokens[-1:] == [leaf.stop_token]:  # a closing token may go on after its new line
-        text = text.partition("\n")[0]
+    text, spans = token_spans(endings.tokenizer, leaf.tokens[start:])
+    if leaf.stop_token is not None:  # The last token may go on after the answer's end.
+        text = without_stop_text(text, [*endings.texts, *(["\n"] if endings.newlines else [])])
     margin = len(text) - len(text.lstrip())
     text = text.strip()
     return Answer(
@@ -58,4 +64,6 @@ def to_answer(tokenizer: Any, leaf: Leaf, *, reasoning_opened: bool) -> Answer:
         stop_logprob=leaf.stop_logprob,
         reasoning=np.array(leaf.tokens[:start], dtype=np.int32),
         truncated=leaf.stop_token is None or end is None,
+        reasoning_text=reasoning.strip(),
+        reasoning_logprobs=np.array(leaf.logprobs[:start], dtype=np.float32) if start else None,
     )

@@ -8,7 +8,7 @@ slots, and all rows attend to it in one product.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -18,7 +18,6 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from secondguess.errors import UserError
 from secondguess.records import Ints
 
 _NAME = "secondguess_tree"
@@ -42,6 +41,7 @@ class Pool:
     def __init__(self) -> None:
         self.prefix = 0
         self.used = 0
+        self.windows: dict[int, int | None] = {}  # by layer, as the model gave them
         self._layers: dict[int, Tensor] = {}  # (2, key heads, capacity, head width)
 
     def write(self, layer: int, key: Tensor, value: Tensor) -> Tensor:
@@ -109,6 +109,7 @@ def _attend(
     if layout is None or key.shape != value.shape or options.get("s_aux") is not None:
         raise _unsupported(type(module).__name__)
     stored = layout.pool.write(layout.layers_run, key[0], value[0])
+    layout.pool.windows[layout.layers_run] = sliding_window
     layout.layers_run += 1
     device, prefix = query.device, layout.pool.prefix
     heads, width = key.shape[1], key.shape[3]
@@ -149,12 +150,8 @@ def _attend(
 AttentionInterface.register(_NAME, _attend)
 
 
-def _unsupported(name: str) -> UserError:
-    return UserError(
-        f"The sampler cannot run {name}: it needs a decoder whose layers all use ordinary full or "
-        "sliding-window attention, as Llama, Qwen 2 and 3, Mistral, Gemma and GPT-2 do. "
-        "Choose such a model."
-    )
+def _unsupported(name: str) -> NotImplementedError:
+    return NotImplementedError(f"{name} has more than ordinary full or sliding-window attention.")
 
 
 def _leave_positions_on_processor(model: Any) -> None:
@@ -169,20 +166,25 @@ def _leave_positions_on_processor(model: Any) -> None:
 
 
 @contextmanager
-def tree_attention(model: Any) -> Iterator[None]:
-    """Route the model's attention through this module, and restore it afterwards."""
+def attention_by(model: Any, name: str) -> Iterator[None]:
+    """Switch the language model's attention function, and restore it afterwards."""
     config = model.config.get_text_config()
-    kinds = set(getattr(config, "layer_types", None) or ())
-    if kinds - {"full_attention", "sliding_attention"} or not model.is_backend_compatible():
-        raise _unsupported(type(model).__name__)
-    _leave_positions_on_processor(model)
-    # If transformers ever ignores this private setting, `extend` notices and refuses the model.
+    # If transformers ever ignores this private setting, `extend` notices, and a slower path runs.
     original = getattr(config, "_attn_implementation", None)
-    config._attn_implementation = _NAME
+    config._attn_implementation = name
     try:
         yield
     finally:
         config._attn_implementation = original
+
+
+def tree_attention(model: Any) -> AbstractContextManager[None]:
+    """Route the model's attention through this module."""
+    kinds = set(getattr(model.config.get_text_config(), "layer_types", None) or ())
+    if kinds - {"full_attention", "sliding_attention"} or not model.is_backend_compatible():
+        raise _unsupported(type(model).__name__)
+    _leave_positions_on_processor(model)
+    return attention_by(model, _NAME)
 
 
 def padded(rows: Sequence[Sequence[int]]) -> Ints:
@@ -200,6 +202,7 @@ class Pass:
     logits: Tensor  # (B, V): at each extension's last token
     states: Sequence[Tensor]  # L + 1 of (tokens, d): one extension after the other
     last: Tensor  # (B,): where each ends in `states`
+    starts: list[int]  # the position of each one's first token
 
     @property
     def spans(self) -> list[tuple[int, int]]:
@@ -256,4 +259,5 @@ def extend(
     )
     if layout.layers_run != len(output.hidden_states) - 1:
         raise _unsupported(type(model).__name__)
-    return Pass(paths, output.logits[0], [state[0] for state in output.hidden_states], tensor(last))
+    states = [state[0] for state in output.hidden_states]
+    return Pass(paths, output.logits[0], states, tensor(last), [new.start for new in positions])

@@ -29,9 +29,14 @@ class Decoding:
     stop: Sequence[str] | None = None
     thinking_budget: int = 0  # tokens; without one, reasoning counts towards `max_new_tokens`
 
+    @property
+    def steps(self) -> int:
+        """This bounds a reply's tokens: its reasoning, the text that closes it, and the answer."""
+        return self.max_new_tokens + (self.thinking_budget + 16 if self.thinking_budget else 0)
+
     def uniforms(self, question_id: str) -> Floats:
         """Return (samples, steps) numbers that no batching, sharding or sample count changes."""
-        rows = np.empty((self.samples, self.max_new_tokens))
+        rows = np.empty((self.samples, self.steps))
         for sample, row in enumerate(rows):
             key = hashlib.sha256(json.dumps([self.seed, question_id, sample]).encode()).digest()
             # NumPy promises a stable stream for bit generators, but not for `Generator`.
@@ -49,6 +54,7 @@ def sampling_distribution(
     candidate tokens and their probabilities, both (B, C), in token order: an order by probability
     would change with rounding, and with it the token that a random number picks.
     """
+    seen = seen.where(seen < logits.shape[1], seen[:, -1:])  # An image's token may have no logit.
     repeated = logits.gather(1, seen)
     penalty = decoding.repetition_penalty
     scores = logits.scatter(

@@ -1,43 +1,102 @@
 """Turn a question into prompt tokens."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from itertools import cycle, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
 
 from secondguess.tasks.prompts import PromptTemplate
 from secondguess.tasks.qa import QA
+from secondguess.text.reasoning import KNOWN, Markers, markers_of
+
+if TYPE_CHECKING:
+    from secondguess.backends.transformers.images import ImagePrompter
+    from secondguess.config.specs import ModelSpec
+
+Turns = list[tuple[str, str]]  # each one's role and text
 
 _SLOT = "\ue000"  # on both sides of a turn's number, while the chat template is rendered
+_HARMONY_TURN, _HARMONY_ANSWER = "<|start|>assistant", "<|channel|>final<|message|>"  # of gpt-oss
 _TODAY = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _TEMPLATE_DATE = date(2024, 7, 26)  # what Llama 3.1's template prints by default
+
+
+@dataclass(frozen=True)
+class Style:
+    """A style holds what a model's entry and its architecture say about its prompts."""
+
+    thinking: bool | None = None
+    think_end: str | None = None
+    template_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    processor_kwargs: Mapping[str, Any] = field(default_factory=dict)
+    for_encoder: bool = False
+    load_processor: Callable[[], Any] = lambda: None
+
+    @classmethod
+    def of(cls, spec: "ModelSpec", config: Any, load_processor: Callable[[], Any]) -> "Style":
+        options = spec.chat_template_kwargs or {}, spec.processor_kwargs or {}
+        for_encoder = config.is_encoder_decoder
+        return cls(spec.thinking, spec.think_end_token, *options, for_encoder, load_processor)
 
 
 class Prompter:
     """A prompter writes plain text if the model has no chat template, or if `plain` is set."""
 
     def __init__(
-        self, tokenizer: Any, examples: int, wording: PromptTemplate = QA, *, plain: bool = False
+        self,
+        tokenizer: Any,
+        examples: int,
+        wording: PromptTemplate = QA,
+        *,
+        plain: bool = False,
+        style: Style | None = None,
     ) -> None:
-        self.tokenizer = tokenizer
-        self.wording = wording
+        self.tokenizer, self.examples, self.wording = tokenizer, examples, wording
+        self.style = style or Style()
         self.is_chat = tokenizer.chat_template is not None and not plain
-        self._examples = examples
         self._frames: dict[int, list[str]] = {}
         markers = [token for token in tokenizer.get_added_vocab() if len(token.strip()) > 1]
         self._markers = re.compile(f"(?={'|'.join(map(re.escape, markers)) or '(?!)'})")
         # A chat template writes its own BOS. Otherwise the tokenizer knows whether there is one.
-        bos = [tokenizer.bos_token_id]
-        self._start = bos if not self.is_chat and tokenizer.encode("a")[:1] == bos else []
+        bos, eos, framed = [tokenizer.bos_token_id], [tokenizer.eos_token_id], tokenizer.encode("a")
+        self._start = bos if not self.is_chat and framed[:1] == bos else []
+        self._end = (
+            eos if self.style.for_encoder and not self.is_chat and framed[-1:] == eos else []
+        )
+
+    @cached_property
+    def with_image(self) -> "ImagePrompter":
+        from secondguess.backends.transformers.images import ImagePrompter
+
+        return ImagePrompter(self, self.style.load_processor())
 
     @property
-    def opens_reasoning(self) -> bool:
-        """Tell whether the template leaves the model inside a `<think>` block."""
-        return self._frame(1)[-1].rstrip().endswith("<think>")
+    def opened_reasoning(self) -> Markers | None:
+        """These are the markers of the reasoning that the template leaves the model in, if any."""
+        return self._opened_by(self._frame(1)[-1])
+
+    def _opened_by(self, prompt: str) -> Markers | None:
+        return next((m for m in KNOWN if prompt.rstrip().endswith(m.start)), None)
+
+    @cached_property
+    def end_of_turn(self) -> int | str:
+        """This is the token that the template writes after an answer, or else the text."""
+        frame = self._frame(3)
+        if not self.is_chat or "2" not in frame[1::2]:
+            return ""
+        after = frame[2 * frame[1::2].index("2") + 2]
+        added = self.tokenizer.get_added_vocab()
+        found = sorted((after.index(t), -len(t), t) for t in added if t.strip() and t in after)
+        if not found:
+            return after.strip()
+        token = found[0][2]  # gpt-oss ends its reasoning with the same token.
+        in_reasoning = any(token in m.closing + m.end for m in markers_of(self.style.think_end))
+        return "" if in_reasoning else int(added[token])
 
     @cached_property
     def newline_tokens(self) -> dict[int, str]:
@@ -59,7 +118,16 @@ class Prompter:
 
         `later` holds an answer and the user's next turn. `reply` starts the model's own turn.
         """
-        turns = [*self.wording.turns(self._examples, question, context), *later]
+        return [
+            *self._start,
+            *self._tokens(*self._text(question, context, later, reply)),
+            *self._end,
+        ]
+
+    def _text(
+        self, question: str, context: str, later: Sequence[str], reply: str
+    ) -> tuple[str, list[int]]:
+        turns = [*self.wording.turns(self.examples, question, context), *later]
         contents = [self.wording.instruction, *turns]
         text, cuts = "", []
         for index, piece in enumerate(self._frame(len(turns))):
@@ -67,18 +135,27 @@ class Prompter:
                 piece = contents[int(piece)]
                 cuts += self._cuts(piece, len(text))
             text += piece
-        if reply:
-            text += self._before_reply + reply
-        return [*self._start, *self._tokens(text, cuts)]
+        return text + (self._before_reply + reply if reply else ""), cuts
 
     def encode_answer(self, answer: str) -> list[int]:
         """Return the tokens that follow a prompt if the model gives this answer."""
-        before = self._before_reply if answer else ""
-        return self._tokens(before + answer, self._cuts(answer, len(before)))
+        before = self._before_reply if answer and not self.style.for_encoder else ""
+        alone = self._tokens(before + answer, self._cuts(answer, len(before)))
+        if self.style.for_encoder:
+            return alone
+        # SentencePiece puts a space before any text, which the answer has not in its context.
+        context = self._frame(1)[-1] or "."
+        start, whole = self._tokens(context, []), context + before + answer
+        tokens = self._tokens(whole, self._cuts(answer, len(context + before)))
+        return tokens[len(start) :] if tokens[: len(start)] == start else alone
 
     @property
     def _before_reply(self) -> str:
-        closing = "</think>\n\n" if self.opens_reasoning else ""
+        closing = ""
+        if markers := self.opened_reasoning:
+            closing = (markers.closing or markers.end).lstrip()
+        elif self.is_chat and self._frame(1)[-1].endswith(_HARMONY_TURN):
+            closing = _HARMONY_ANSWER
         return closing if self.is_chat else f"{closing} "
 
     def _cuts(self, turn: str, start: int) -> list[int]:
@@ -96,6 +173,11 @@ class Prompter:
             system, *slots = (f"{_SLOT}{number}{_SLOT}" for number in range(turns + 1))
             render = self._chat if self.is_chat else self._plain
             text = render(system if self.wording.instruction else "", slots)
+            if self.style.thinking is False:  # Some templates have no switch.
+                if markers := self._opened_by(text):
+                    text += markers.closing or markers.end
+                elif text.endswith(_HARMONY_TURN):
+                    text += _HARMONY_ANSWER
             self._frames[turns] = text.split(_SLOT)
         return self._frames[turns]
 
@@ -117,14 +199,26 @@ class Prompter:
         # The template refuses a system turn, or drops it.
         return self._render([("user", f"{system}\n\n{slots[0]}"), *turns[1:]])
 
-    def _render(self, turns: list[tuple[str, str]]) -> str:
-        text: str = self.tokenizer.apply_chat_template(
-            [{"role": role, "content": content} for role, content in turns],
-            tokenize=False,
-            add_generation_prompt=True,
-            chat_template=_TODAY.sub(
-                lambda call: repr(_TEMPLATE_DATE.strftime(call[2])),
-                self.tokenizer.get_chat_template(),
-            ),
-        )
-        return text
+    def _template(self) -> str:
+        return str(self.tokenizer.get_chat_template())
+
+    def _messages(self, turns: Turns, *, in_parts: bool) -> list[dict[str, Any]]:
+        return [
+            {"role": role, "content": [{"type": "text", "text": text}] if in_parts else text}
+            for role, text in turns
+        ]
+
+    def _render(self, turns: Turns) -> str:
+        variables, thinking = dict(self.style.template_kwargs), self.style.thinking
+        if thinking is not None:  # Templates have one name for it or the other.
+            variables = {"enable_thinking": thinking, "thinking": thinking} | variables
+        dated = _TODAY.sub(lambda call: repr(_TEMPLATE_DATE.strftime(call[2])), self._template())
+
+        def render(*, in_parts: bool) -> str:
+            messages = self._messages(turns, in_parts=in_parts)
+            options = {"tokenize": False, "add_generation_prompt": True, "chat_template": dated}
+            return str(self.tokenizer.apply_chat_template(messages, **variables | options))
+
+        # A vision model's template may read only a list of parts, and skip a text without a word.
+        text = render(in_parts=False)
+        return text if turns[-1][1] in text else render(in_parts=True)

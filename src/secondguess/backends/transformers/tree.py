@@ -6,7 +6,6 @@ stay together and the others fork, so the samples are distributed exactly as ind
 A member whose answer is given picks that answer's tokens, which is teacher forcing.
 """
 
-import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -17,13 +16,9 @@ import torch
 from torch import Tensor
 
 from secondguess.backends.transformers import adaptive
-from secondguess.backends.transformers.attention import (
-    Extension,
-    Pool,
-    extend,
-    padded,
-    tree_attention,
-)
+from secondguess.backends.transformers.attention import Extension, extend, padded
+from secondguess.backends.transformers.choice import verdict_on
+from secondguess.backends.transformers.endings import Endings, Phase
 from secondguess.backends.transformers.logits import (
     Decoding,
     Step,
@@ -32,12 +27,15 @@ from secondguess.backends.transformers.logits import (
     reduce_greedy,
     sampling_distribution,
 )
+from secondguess.backends.transformers.plain import LoadInputs, decoder_input, text_config
+from secondguess.backends.transformers.readers import PooledReader, Prompts, Reader
 from secondguess.models.hardware import in_batches
 from secondguess.records import Floats, Gram
 
 GREEDY = 0
 _END = -1  # the pick of a member whose answer is cut off
 _CLOSED = -2  # that of one whose last token was a closing token
+_STOP_TEXT = -3  # that of one whose last tokens hold a stop text
 _PICKING_BYTES = 2**30  # on a GPU, for the temporaries of one block of rows
 _READ_WHOLE = 16  # tokens; shorter given answers are quicker side by side
 
@@ -70,20 +68,24 @@ class Tree:
     last_states: Gram
     predicting_states: Gram
     spared: int  # the last samples, which adaptive sampling did not draw
+    decoder: str  # the name of its reader
+    vocabulary: int
 
 
 @dataclass
 class _OpenTree:
     index: int
     prompt: Sequence[int]
+    penalised: Sequence[int]  # what the decoder has read before the answer
     uniforms: Floats
     members: int
     given: list[list[int]]  # the first members' tokens
     max_answers: int | None  # beside the greedy one
     leaves: list[tuple[Leaf, Tensor]] = field(default_factory=list)  # with (2, L + 1, d) states
     greedy_steps: list[Step] = field(default_factory=list)
+    vocabulary: int = 0
 
-    def finish(self) -> Tree:
+    def finish(self, decoder: str) -> Tree:
         self.leaves.sort(key=lambda entry: entry[0].members[0])
         kept = self.members
         if self.max_answers:
@@ -93,7 +95,8 @@ class _OpenTree:
         products, means = (states @ states.mT).cpu().numpy(), states.mean(-1).cpu().numpy()
         last, predicting = (Gram(products[i], means[i], states.shape[-1]) for i in (0, 1))
         leaves = [replace(x, members=[m for m in x.members if m < kept]) for x, _ in self.leaves]
-        return Tree(self.index, leaves, self.greedy_steps, last, predicting, self.members - kept)
+        steps, spared = self.greedy_steps[: len(leaves[0].tokens) + 1], self.members - kept
+        return Tree(self.index, leaves, steps, last, predicting, spared, decoder, self.vocabulary)
 
 
 @dataclass(frozen=True)
@@ -104,35 +107,31 @@ class _Row:
     tokens: list[int] = field(default_factory=list)
     logprobs: list[float] = field(default_factory=list)
     largest_processed: list[float] = field(default_factory=list)
-    previous_state: Tensor | None = None
+    states: Sequence[Tensor] = ()  # the last few, up to the one that predicted its last token
+    phase: Phase = field(default_factory=Phase)
 
 
-def _ending(row: _Row, pick: int, logprob: float) -> tuple[int | None, float | None]:
-    """Return a leaf's stop token and its log-probability. After a closing token the end is sure."""
-    if pick == _END:
-        return None, None
-    return (row.tokens[-1], 0.0) if pick == _CLOSED else (pick, logprob)
+def _where_float64_works(values: Tensor) -> Tensor:
+    return values.cpu() if values.device.type == "mps" else values
 
 
 class TreeSampler:
     """The sampler grows a tree per prompt. `batch_size` counts prompts, or follows memory.
 
-    A stop token follows an answer. A closing token is an answer's last, and holds its end too.
+    `endings` may be just the stop tokens.
     """
 
     def __init__(
         self,
         model: Any,
         decoding: Decoding,
-        stop_tokens: Collection[int],
+        endings: Endings | Collection[int],
         batch_size: int | None = None,
         progress: Callable[[float], object] = lambda prompts: None,
-        closing_tokens: Collection[int] = (),
     ) -> None:
         self.model = model
         self.decoding = decoding
-        self.stop_tokens = frozenset(stop_tokens)
-        self.closing_tokens = frozenset(closing_tokens)
+        self.endings = endings if isinstance(endings, Endings) else Endings(frozenset(endings))
         self.batch_size = batch_size
         self.progress = progress  # reading a prompt counts half, and ending its answers half
         self.on_gpu = model.device.type == "cuda"
@@ -142,30 +141,45 @@ class TreeSampler:
 
     def grow(
         self,
-        prompts: Sequence[Sequence[int]],
+        prompts: Prompts,
         ids: Sequence[str],
         given: Mapping[int, Given] | None = None,
+        images: Mapping[int, LoadInputs] | None = None,
     ) -> Iterator[Tree]:
-        """Yield a tree per prompt, longest prompt first. `ids` key the random numbers."""
-        if not prompts:
+        """Yield a tree per prompt, in any order. `ids` key the random numbers."""
+        answers, images = given or {}, images or {}
+
+        def grown(reader: Reader, indices: list[int]) -> Iterator[Tree]:
+            def run(batch: Sequence[int]) -> list[Tree]:
+                trees = [self._new_tree(i, prompts[i], ids[i], answers.get(i)) for i in batch]
+                with reader.reading():
+                    self._grow_batch(reader, trees, images.get(batch[0], dict))
+                    return [tree.finish(reader.name) for tree in trees]
+
+            size = self.batch_size or self._fitting_batch(reader, [prompts[i] for i in indices])
+            return in_batches(indices, size, run)
+
+        def longest(index: int) -> int:
+            own = answers.get(index, Given([]))
+            lengths = map(len, [own.answer, *(own.samples or [])])
+            return len(prompts[index]) + max(self.decoding.steps, *lengths)
+
+        # An image is read by itself, so that nothing of it is shared.
+        for index, load in images.items():
+            verdict = verdict_on(self.model, prompts[index], load)
+            yield from grown(verdict.general(self.model), [index])
+        order = sorted({*range(len(prompts))} - images.keys(), key=lambda i: (-len(prompts[i]), i))
+        if not order:
             return
-        pool = Pool()
-        common = os.path.commonprefix([list(prompt[:-1]) for prompt in prompts])
-        with torch.inference_mode(), tree_attention(self.model):
-            for start in range(0, len(common), self.pass_tokens):
-                extend(self.model, pool, [Extension([], common[start : start + self.pass_tokens])])
-                pool.prefix = pool.used
-
-        def run(batch: Sequence[int]) -> list[Tree]:
-            trees = [self._new_tree(i, prompts[i], ids[i], (given or {}).get(i)) for i in batch]
-            with torch.inference_mode(), tree_attention(self.model):
-                pool.rewind()
-                self._grow_batch(pool, trees)
-                return [tree.finish() for tree in trees]
-
-        order = sorted(range(len(prompts)), key=lambda i: -len(prompts[i]))
-        size = self.batch_size or self._fitting_batch([len(p) - pool.prefix for p in prompts])
-        yield from in_batches(order, size, run)
+        verdict = verdict_on(self.model)
+        if pooled := [index for index in order if longest(index) <= verdict.pooled_up_to]:
+            limits = self.pass_tokens, self.pass_slots
+            yield from grown(
+                PooledReader(self.model, [prompts[i] for i in pooled], *limits), pooled
+            )
+        others = (index for index in order if longest(index) > verdict.pooled_up_to)
+        for _, equally_long in groupby(others, lambda index: len(prompts[index])):
+            yield from grown(verdict.general(self.model), [*equally_long])
 
     def _new_tree(
         self, index: int, prompt: Sequence[int], id_: str, given: Given | None
@@ -173,23 +187,33 @@ class TreeSampler:
         forced = [given.answer, *(given.samples or [])] if given else []
         drawn = self.decoding.samples if given is None or given.samples is None else len(forced) - 1
         most = self.decoding.adaptive if len(forced) <= 1 else None
-        return _OpenTree(index, prompt, self.decoding.uniforms(id_), drawn + 1, forced, most)
+        penalised, uniforms = decoder_input(self.model, prompt, {})[0], self.decoding.uniforms(id_)
+        return _OpenTree(index, prompt, penalised, uniforms, drawn + 1, forced, most)
 
-    def _fitting_batch(self, lengths: list[int]) -> int:
-        config = self.model.config.get_text_config()
-        heads = config.num_attention_heads
-        head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
-        key_width = head_width * (getattr(config, "num_key_value_heads", None) or heads)
-        slot = 2 * config.num_hidden_layers * key_width * self.model.dtype.itemsize
-        # Members share tokens and most stop early: a quarter of the worst case is ample.
-        nodes = (self.decoding.samples + 1) * self.decoding.max_new_tokens / 4
+    def _fitting_batch(self, reader: Reader, prompts: Prompts) -> int:
+        config, length = text_config(self.model), np.mean([*map(len, prompts)])
+        members, itemsize = self.decoding.samples + 1, self.model.dtype.itemsize
         budget = 2.0**31
         if self.on_gpu:
-            logits = self.pass_tokens * config.vocab_size * self.model.dtype.itemsize
+            logits = self.pass_tokens * config.vocab_size * itemsize
             free = torch.cuda.mem_get_info(self.model.device)[0]
             budget = (free - logits - _PICKING_BYTES) / 2
-        largest = int(np.clip(budget // (slot * (np.mean(lengths) + nodes)), 1, 256))
-        return -(-len(lengths) // -(-len(lengths) // largest))  # batches of even size
+        if isinstance(reader, PooledReader):
+            heads = config.num_attention_heads
+            head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
+            key_width = head_width * (getattr(config, "num_key_value_heads", None) or heads)
+            slot = 2 * config.num_hidden_layers * key_width * itemsize
+            # Members share tokens and most stop early: a quarter of the worst case is ample.
+            nodes = members * self.decoding.steps / 4
+            fitting = budget // (slot * (length - reader.pool.prefix + nodes))
+        else:  # Each row has a copy of its prompt's cache, and the prompts are read in one pass.
+            slot = (
+                2 * getattr(config, "num_hidden_layers", 32) * getattr(config, "hidden_size", 4096)
+            )
+            row = slot * itemsize * (length + self.decoding.steps)
+            fitting = min(budget // (row * members / 2), 4 * self.pass_tokens // length)
+        largest = int(np.clip(fitting, 1, 256))
+        return -(-len(prompts) // -(-len(prompts) // largest))  # batches of even size
 
     def _rows_at_once(self, logits: Tensor) -> int:
         """Bound the temporaries of picking. A processor is fastest while they stay in its cache."""
@@ -197,19 +221,31 @@ class TreeSampler:
             return 16
         return max(1, _PICKING_BYTES // picking_bytes(logits.shape[1], self.decoding))
 
-    def _grow_batch(self, pool: Pool, trees: list[_OpenTree]) -> None:
+    def _grow_batch(self, reader: Reader, trees: list[_OpenTree], load: LoadInputs) -> None:
         stepwise = []
         for tree in trees:
-            if tree.members == len(tree.given) == 1 and len(tree.given[0]) >= _READ_WHOLE:
-                self._read_whole(pool, tree)
+            is_one_given = tree.members == len(tree.given) == 1
+            if (
+                isinstance(reader, PooledReader)
+                and is_one_given
+                and len(tree.given[0]) >= _READ_WHOLE
+            ):
+                self._read_whole(reader, tree)
             else:
                 stepwise.append(tree)
-        rows = [_Row(t, [*range(t.members)], self._read_prompt(pool, t.prompt)) for t in stepwise]
+        starts = reader.begin([tree.prompt for tree in stepwise], load())
+        rows = [
+            _Row(tree, [*range(tree.members)], start, phase=self.endings.first_phase)
+            for tree, start in zip(stepwise, starts, strict=True)
+        ]
         waiting: list[_Row] = []
         while rows:
-            rows = [child for part in self._passes(rows) for child in self._step(pool, part)]
+            parts = [rows[part] for part in reader.passes([row.extension for row in rows])]
+            rows = [child for part in parts for child in self._step(reader, part)]
             if self.decoding.adaptive:
                 rows, waiting = self._triage([*rows, *waiting])
+                if reader.in_lockstep:  # No row can wait, and `finish` drops what is not wanted.
+                    rows, waiting = [*rows, *waiting], []
 
     def _triage(self, rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
         """Return the rows to decode now, and those that may yet be wanted."""
@@ -224,10 +260,10 @@ class TreeSampler:
         self.progress(sum(len(row.members) / row.tree.members / 2 for row in fates["drop"]))
         return fates["decode"], fates["wait"]
 
-    def _read_whole(self, pool: Pool, tree: _OpenTree) -> None:
+    def _read_whole(self, reader: PooledReader, tree: _OpenTree) -> None:
         """Read a given answer that has no samples in a few long passes, not step by step."""
-        [answer], used = tree.given, pool.used
-        start = self._read_prompt(pool, tree.prompt)
+        [answer], pool, used = tree.given, reader.pool, reader.pool.used
+        [start] = reader.begin([tree.prompt], {})
         path, rest, early = start.path, [*start.tokens, *answer], len(start.tokens) - 1
         picks: list[tuple[list[int], list[float], float]] = []
         states: list[Tensor] = []
@@ -239,41 +275,18 @@ class TreeSampler:
                 steps = range(len(picks), len(picks) + len(logits))
                 rows = [_Row(tree, [GREEDY], start, answer[:t]) for t in steps]
                 picks += self._pick(rows, logits)
-            states = [*states, *done.last_states][-2:]
+            states = [*states, *_where_float64_works(done.last_states)][-2:]
         *own, (tokens, logprobs, _) = picks
-        ending = (tokens[GREEDY], logprobs[GREEDY]) if self.stop_tokens else (None, None)
+        ending = (tokens[GREEDY], logprobs[GREEDY]) if self.endings.stop_tokens else (None, None)
         leaf = Leaf([GREEDY], answer, [p[1][GREEDY] for p in own], [p[2] for p in own], *ending)
         tree.leaves.append((leaf, torch.stack(states[::-1])))
         pool.used = used
         self.progress(1)
 
-    def _read_prompt(self, pool: Pool, prompt: Sequence[int]) -> Extension:
-        """Feed all but the last part of a prompt that is too long for one pass."""
-        path: list[int] = []
-        rest = prompt[pool.prefix :]
-        while len(rest) > self.pass_tokens:
-            [path] = extend(self.model, pool, [Extension(path, rest[: self.pass_tokens])]).paths
-            rest = rest[self.pass_tokens :]
-        return Extension(path, rest)
-
-    def _passes(self, rows: list[_Row]) -> Iterator[list[_Row]]:
-        part: list[_Row] = []
-        new = slots = 0
-        for row in rows:
-            own_new = len(row.extension.tokens)
-            own_slots = own_new + len(row.extension.path)
-            new, slots, count = max(new, own_new), max(slots, own_slots), len(part) + 1
-            if part and (count * new > self.pass_tokens or count * slots > self.pass_slots):
-                yield part
-                part, new, slots = [], own_new, own_slots
-            part.append(row)
-        yield part
-
-    def _step(self, pool: Pool, rows: list[_Row]) -> Iterator[_Row]:
+    def _step(self, reader: Reader, rows: list[_Row]) -> Iterator[_Row]:
         """Read each row's pending tokens, let its members pick, and yield the rows that go on."""
-        done = extend(self.model, pool, [row.extension for row in rows])
-        paths, logits, states = done.paths, done.logits, done.last_states
-        del done  # it holds every token's states
+        read = reader.read([row.extension for row in rows])
+        paths, logits, states = read.paths, read.logits, _where_float64_works(read.states)
         if not rows[0].tokens:
             self.progress(len(rows) / 2)
         block = self._rows_at_once(logits)
@@ -290,41 +303,65 @@ class TreeSampler:
                 forks.setdefault(self._move(row, member, tokens[member]), []).append(member)
             for (token, ends), members in forks.items():
                 logprob = logprobs[members[0]]
+                known = [*row.states, state]
                 if ends:
-                    stop = _ending(row, token, logprob)
-                    leaf = Leaf(members, row.tokens, row.logprobs, row.largest_processed, *stop)
-                    earlier = state if row.previous_state is None else row.previous_state
-                    row.tree.leaves.append((leaf, torch.stack([state, earlier])))
+                    row.tree.leaves.append(self._leaf(row, members, token, logprob, known))
                     self.progress(len(members) / row.tree.members / 2)
                     continue
                 yield _Row(
                     row.tree,
                     members,
                     Extension(path, [token]),
-                    [*row.tokens, token],
+                    written := [*row.tokens, token],
                     [*row.logprobs, logprob],
                     [*row.largest_processed, largest],
-                    state,
+                    known[1 - self.endings.lookback :],
+                    self.endings.advance(row.phase, written),
                 )
+
+    def _leaf(
+        self, row: _Row, members: list[int], pick: int, logprob: float, states: list[Tensor]
+    ) -> tuple[Leaf, Tensor]:
+        """Return a leaf, with its last and its predicting state."""
+        count = len(row.tokens)
+        stop: tuple[int | None, float | None] = (None, None) if pick == _END else (pick, logprob)
+        if pick == _STOP_TEXT:
+            count = self.endings.before_stop_text(row.phase, row.tokens) or 0
+        if count < len(row.tokens):  # The tokens that spell the stop text count as one stop token.
+            stop = row.tokens[count], sum(row.logprobs[count:])
+            states = states[: count - len(row.tokens)]
+        elif pick in (_CLOSED, _STOP_TEXT):  # The last token holds the end, which so is sure.
+            stop = row.tokens[-1], 0.0
+        tokens, logprobs = row.tokens[:count], row.logprobs[:count]
+        leaf = Leaf(members, tokens, logprobs, row.largest_processed[:count], *stop)
+        return leaf, torch.stack([states[-1], states[-2:][0]])
 
     def _move(self, row: _Row, member: int, token: int) -> tuple[int, bool]:
         """Return a member's token, and whether its answer ends there. Given ones are not cut."""
+        endings, so_far = self.endings, (row.phase, row.tokens)
         if member < len(row.tree.given):
             ends = len(row.tokens) == len(row.tree.given[member])
-            return _END if ends and not self.stop_tokens else token, ends
+            return _END if ends and not endings.stop_tokens else token, ends
         # A closed or cut-off answer comes here once more, as its last state exists only now.
-        if row.tokens and row.tokens[-1] in self.closing_tokens:
+        if endings.before_stop_text(*so_far) is not None:
+            return _STOP_TEXT, True
+        if endings.is_closed(*so_far):
             return _CLOSED, True
-        if len(row.tokens) == self.decoding.max_new_tokens:
+        if endings.is_cut_off(*so_far, self.decoding.max_new_tokens):
             return _END, True
-        return token, token in self.stop_tokens
+        return token, endings.stops(*so_far, token)
 
     def _force(self, rows: list[_Row], logits: Tensor, tokens: Tensor) -> Tensor:
-        """Put in the given answers' tokens. After the last comes the likeliest stop token."""
-        stops = torch.as_tensor(sorted(self.stop_tokens) or [0], device=logits.device)
+        """Put in the tokens that close reasoning, and those of given answers.
+
+        After a given answer's last token comes the likeliest stop token.
+        """
+        stops = torch.as_tensor(sorted(self.endings.stop_tokens) or [0], device=logits.device)
         picked, stop = tokens.tolist(), stops[logits[:, stops].argmax(1)].tolist()
         for row, own, end in zip(rows, picked, stop, strict=True):
             step = len(row.tokens)
+            if row.phase.forced:
+                own[:] = row.phase.forced[:1] * len(own)
             own[: len(row.tree.given)] = [t[step] if step < len(t) else end for t in row.tree.given]
         return torch.as_tensor(picked, device=logits.device)
 
@@ -332,16 +369,16 @@ class TreeSampler:
         self, rows: list[_Row], logits: Tensor
     ) -> Iterator[tuple[list[int], list[float], float]]:
         """Yield per row the members' tokens, their log-probabilities and the top processed one."""
-        logits, device = logits.float(), logits.device
-        last = self.decoding.max_new_tokens - 1
-        seen = padded([[*row.tree.prompt, *row.tokens] for row in rows])
+        logits = _where_float64_works(logits).float()
+        last, device = self.decoding.steps - 1, logits.device
+        seen = padded([[*row.tree.penalised, *row.tokens] for row in rows])
         uniforms = np.stack([row.tree.uniforms[:, min(len(row.tokens), last)] for row in rows])
         candidates, probabilities = sampling_distribution(
             logits, torch.as_tensor(seen, device=device), self.decoding
         )
         sampled = draw(candidates, probabilities, torch.as_tensor(uniforms, device=device))
         tokens = torch.cat([logits.argmax(1, keepdim=True), sampled], 1)
-        if any(row.tree.given for row in rows):
+        if any(row.tree.given or row.phase.forced for row in rows):
             tokens = self._force(rows, logits, tokens)
         logprobs = logits.log_softmax(1).gather(1, tokens)
 
@@ -350,5 +387,6 @@ class TreeSampler:
             steps = reduce_greedy(logits[greedy], tokens[greedy, GREEDY])
             for i, reduced in zip(greedy, steps, strict=True):
                 rows[i].tree.greedy_steps.append(reduced)
+                rows[i].tree.vocabulary = logits.shape[1]
         largest = probabilities.amax(1).log()
         return zip(tokens.tolist(), logprobs.tolist(), largest.tolist(), strict=True)

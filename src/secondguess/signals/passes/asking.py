@@ -4,17 +4,18 @@ Stored signals depend on every word here: after a change, raise those signals' `
 """
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from secondguess.backends.transformers.logits import Decoding
+from secondguess.backends.transformers.plain import LoadInputs
 from secondguess.backends.transformers.prompts import Prompter
-from secondguess.backends.transformers.sampler import sampler_for
+from secondguess.backends.transformers.sampler import encode_all, sampler_for
 from secondguess.errors import UserError
-from secondguess.records import Generation, Statement, Verdict, Verdicts
-from secondguess.signals.passes.teacher_forcing import TeacherForcer, check_context
+from secondguess.records import Claim, Generation, Statement, Verdict, Verdicts
+from secondguess.signals.passes.teacher_forcing import check_context, forcer_of
 from secondguess.tasks.qa import FREE
 
 # The user's next turn, and the words that start the model's reply, which keep it to the point.
@@ -43,11 +44,16 @@ def _spellings(tokenizer: Any, word: str) -> set[int]:
 
 
 def log_odds(
-    model: Any, tokenizer: Any, prompts: Sequence[list[int]], yes: str, no: str
+    model: Any,
+    tokenizer: Any,
+    prompts: Sequence[list[int]],
+    yes: str,
+    no: str,
+    images: Mapping[int, LoadInputs] | None = None,
 ) -> list[float]:
     """Return the log-odds of one word against another, as each prompt's next token."""
     agree, refuse = (sorted(_spellings(tokenizer, word)) for word in (yes, no))
-    forcer = TeacherForcer(model, prompts)
+    forcer = forcer_of(model, prompts, images or {})
     deque(forcer.read_prefix(), maxlen=0)
 
     def run(batch: Sequence[int]) -> list[float]:
@@ -59,41 +65,39 @@ def log_odds(
 
 def _follow_ups(
     model: Any, prompter: Prompter, generations: Sequence[Generation], turn: str, reply: str
-) -> list[list[int]]:
-    prompts = [
-        prompter.encode(g.question, g.context, later=[g.greedy.text, turn], reply=reply)
-        for g in generations
-    ]
+) -> tuple[list[list[int]], dict[int, LoadInputs]]:
+    asked = [(g.question, g.context, g.image, [g.greedy.text, turn]) for g in generations]
+    prompts, images = encode_all(prompter, asked, reply)
     lengths = [len(prompt) + _STATEMENT_TOKENS for prompt in prompts]
     check_context(model, [generation.id for generation in generations], lengths)
-    return prompts
+    return prompts, images
 
 
 def verdicts(model: Any, prompter: Prompter, generations: Sequence[Generation]) -> list[Verdict]:
-    prompts = _follow_ups(model, prompter, generations, *_VERDICT)
-    return [*map(Verdict, log_odds(model, prompter.tokenizer, prompts, "true", "false"))]
+    prompts, images = _follow_ups(model, prompter, generations, *_VERDICT)
+    return [*map(Verdict, log_odds(model, prompter.tokenizer, prompts, "true", "false", images))]
 
 
-def claim_verdicts(model: Any, tokenizer: Any, generations: Sequence[Generation]) -> list[Verdicts]:
-    groups = [
-        [
-            _ABOUT_CLAIM.format(question=f"{g.context}\n{g.question}".strip(), claim=c.statement)
-            for c in g.claims
-        ]
-        for g in generations
-    ]
-    asked = {text: g.id for g, group in zip(generations, groups, strict=True) for text in group}
-    prompter = Prompter(tokenizer, 0, FREE)
-    prompts = [prompter.encode(text, reply=_VERDICT[1]) for text in asked]
+def claim_verdicts(model: Any, own: Prompter, generations: Sequence[Generation]) -> list[Verdicts]:
+    def about(g: Generation, claim: Claim) -> tuple[str, str]:
+        question = f"{g.context}\n{g.question}".strip()
+        return _ABOUT_CLAIM.format(question=question, claim=claim.statement), g.image
+
+    groups = [[about(g, claim) for claim in g.claims] for g in generations]
+    asked = {case: g.id for g, group in zip(generations, groups, strict=True) for case in group}
+    prompter = Prompter(own.tokenizer, 0, FREE, style=own.style)
+    cases = [(text, "", image, ()) for text, image in asked]
+    prompts, images = encode_all(prompter, cases, _VERDICT[1])
     check_context(model, [*asked.values()], [*map(len, prompts)])
-    odds = dict(zip(asked, log_odds(model, tokenizer, prompts, "true", "false"), strict=True))
-    return [Verdicts(np.array([odds[text] for text in group])) for group in groups]
+    found = log_odds(model, own.tokenizer, prompts, "true", "false", images)
+    odds = dict(zip(asked, found, strict=True))
+    return [Verdicts(np.array([odds[case] for case in group])) for group in groups]
 
 
 def statements(
     model: Any, prompter: Prompter, generations: Sequence[Generation], batch_size: int | None = None
 ) -> list[Statement]:
-    prompts = _follow_ups(model, prompter, generations, *_STATEMENT)
+    prompts, images = _follow_ups(model, prompter, generations, *_STATEMENT)
     greedy = Decoding(
         samples=0,
         temperature=1,
@@ -104,7 +108,7 @@ def statements(
         seed=0,
     )
     sampler = sampler_for(model, prompter, greedy, batch_size)
-    trees = sampler.grow(prompts, [generation.id for generation in generations])
+    trees = sampler.grow(prompts, [generation.id for generation in generations], images=images)
     replies = [tree.leaves[0].tokens for tree in sorted(trees, key=lambda tree: tree.index)]
     decode = prompter.tokenizer.decode
     return [Statement(decode(reply, skip_special_tokens=True).strip()) for reply in replies]

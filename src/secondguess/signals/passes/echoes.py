@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.backends.transformers.prompts import Prompter
 from secondguess.records import Echoes, Floats, Generation, Gram, widened
 from secondguess.signals.passes.features import capture
 
@@ -21,9 +22,11 @@ def nearest_stretch(claim: Floats, sample: Floats) -> Floats:
     return nearest
 
 
-def _echoes(model: Any, generations: Sequence[Generation]) -> Iterator[Echoes]:
+def _echoes(
+    model: Any, generations: Sequence[Generation], prompter: Prompter | None
+) -> Iterator[Echoes]:
     alone = [replace(g, answers=[answer]) for g in generations for answer in g.answers]
-    captured = iter(capture(model, alone, ["middle"]))
+    captured = iter(capture(model, alone, ["middle"], prompter=prompter))
     for generation in generations:
         states = [widened(next(captured).middle) for _ in generation.answers]
         grams = []
@@ -33,6 +36,8 @@ def _echoes(model: Any, generations: Sequence[Generation]) -> Iterator[Echoes]:
         yield Echoes(grams)
 
 
-def echoes(model: Any, generations: Sequence[Generation]) -> list[Echoes]:
+def echoes(
+    model: Any, generations: Sequence[Generation], prompter: Prompter | None = None
+) -> list[Echoes]:
     batches = (generations[i : i + _AT_ONCE] for i in range(0, len(generations), _AT_ONCE))
-    return [one for batch in batches for one in _echoes(model, batch)]
+    return [one for batch in batches for one in _echoes(model, batch, prompter)]

@@ -10,7 +10,9 @@ import torch
 from torch import Tensor
 
 from secondguess.backends.transformers.attention import Pass
-from secondguess.records import Features, Generation, Ints
+from secondguess.backends.transformers.prompts import Prompter
+from secondguess.errors import UserError
+from secondguess.records import NO_ATTENTION, Features, Generation, Ints
 from secondguess.signals.passes import lens
 from secondguess.signals.passes.teacher_forcing import force_answers
 
@@ -28,14 +30,13 @@ class _Collector:
     def __init__(self, answers: list[range], contexts: list[int], parts: Collection[str]) -> None:
         self.answers, self.contexts, self.parts = answers, torch.tensor(contexts), parts
         self.lags = max([0, *(lags for name, lags in _LAGS.items() if name in parts)])
+        self.reads_attention = bool(self.lags) or "lookback" in parts
         self.activations: list[Tensor] = []  # by layer: (tokens, d_ff)
         self._attention: dict[str, list[Tensor]] = defaultdict(list)  # by layer: (B, R, ...)
-        self._positions = torch.empty(0)
         # By row, with an entry for each pass: the positions from the one before the answer on.
         self._kept: list[dict[str, list[Tensor]]] = [defaultdict(list) for _ in answers]
 
     def __call__(self, layer: int, positions: Tensor, weights: Tensor) -> None:
-        self._positions = positions
         at = positions.to(weights.device)[None, :, :, None, None]
         if self.lags:
             keys = at - torch.arange(self.lags, device=at.device)
@@ -51,10 +52,12 @@ class _Collector:
             self._attention["lookback"].append(ratios.permute(1, 2, 0, 3).flatten(2).cpu())
 
     def note(self, done: Pass) -> None:
+        seen = {*map(len, self._attention.values())}
+        if self.reads_attention and seen != {len(done.states) - 1}:
+            raise UserError(NO_ATTENTION)
         attention = {name: torch.cat(layers, -1) for name, layers in self._attention.items()}
-        firsts = self._positions[:, 0].tolist()
         for row, (start, end) in enumerate(done.spans):
-            kept, early = self._kept[row], self.answers[row].start - 1 - firsts[row]
+            kept, early = self._kept[row], self.answers[row].start - 1 - done.starts[row]
             skip = max(early, 0)
             states = [layer[start + skip : end].cpu() for layer in done.states]
             kept["states"].append(torch.stack(states, 1))
@@ -90,10 +93,14 @@ class _Collector:
 
 
 def capture(
-    model: Any, generations: Sequence[Generation], parts: Collection[str], cue: int = 1
+    model: Any,
+    generations: Sequence[Generation],
+    parts: Collection[str],
+    cue: int = 1,
+    prompter: Prompter | None = None,
 ) -> list[Features]:
     """Return the features. `cue` counts the answer prefix's tokens, new to Lookback Lens."""
-    forcer, answers = force_answers(model, generations)
+    forcer, answers = force_answers(model, generations, prompter)
     deque(forcer.read_prefix(), maxlen=0)
     projections = lens.down_projections(model) if "activations" in parts else []
 
@@ -107,7 +114,7 @@ def capture(
         with ExitStack() as hooks, torch.inference_mode():
             for module in projections:
                 hooks.enter_context(module.register_forward_pre_hook(keep_activations))
-            for done in forcer.read(batch, collector):
+            for done in forcer.read(batch, collector if collector.reads_attention else None):
                 collector.note(done)
             tokens = (generations[index].greedy.tokens for index in batch)
             return [collector.features(row, model, own) for row, own in enumerate(tokens)]

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from secondguess.backends.transformers.attention import Pass
+from secondguess.backends.transformers.prompts import Prompter
 from secondguess.records import ATTENTION_FLOOR, Floats, Generation, Inspection
 from secondguess.signals.passes.teacher_forcing import force_answers
 
@@ -43,7 +44,12 @@ class _Observer:
         self._strongest = strongest.maximum(self._strongest) if layer else strongest
 
     def note(self, done: Pass) -> None:
-        diagonals, strongest = torch.stack(self._diagonals, 2).cpu(), self._strongest.cpu()
+        layers = self._diagonals
+        if len(layers) == len(done.states) - 1 and len({layer.shape for layer in layers}) == 1:
+            diagonals, strongest = torch.stack(layers, 2).cpu(), self._strongest.cpu()
+        else:  # Without attention weights in every layer, only the states are kept.
+            shape = len(done.spans), len(done.states[0])
+            diagonals, strongest = torch.empty(*shape, 0, 0), torch.empty(*shape, 0)
         self._diagonals = []
         middle, last = (done.states[i].cpu() for i in ((len(done.states) - 1) // 2, -1))
         for row, (start, end) in enumerate(done.spans):
@@ -81,8 +87,10 @@ def _inspection(shared: _Notes, own: _Notes, answer: range) -> Inspection:
     )
 
 
-def inspect(model: Any, generations: Sequence[Generation]) -> list[Inspection]:
-    forcer, answers = force_answers(model, generations)
+def inspect(
+    model: Any, generations: Sequence[Generation], prompter: Prompter | None = None
+) -> list[Inspection]:
+    forcer, answers = force_answers(model, generations, prompter)
     shared = _Observer([range(len(forcer.prefix), len(forcer.prefix))])
     for done in forcer.read_prefix(shared):
         shared.note(done)

@@ -1,11 +1,12 @@
 """Read given tokens, in passes of bounded size, with their common prefix computed once."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
 
+from secondguess.backends.transformers import plain
 from secondguess.backends.transformers.attention import (
     Extension,
     Pass,
@@ -14,19 +15,24 @@ from secondguess.backends.transformers.attention import (
     extend,
     tree_attention,
 )
+from secondguess.backends.transformers.choice import verdict_on
+from secondguess.backends.transformers.plain import LoadInputs
+from secondguess.backends.transformers.prompts import Prompter
+from secondguess.backends.transformers.sampler import context_of, encode_all
 from secondguess.errors import UserError
+from secondguess.models.architectures import attention_lack
 from secondguess.models.hardware import in_token_batches
 from secondguess.records import Generation
 
 Result = TypeVar("Result")
 # A pass holds one layer's attention weights at a time: heads x its tokens x positions.
-PASS_TOKENS = {"cpu": 256, "cuda": 1024}
+PASS_TOKENS = {"cpu": 256, "mps": 256, "cuda": 1024}
 
 
 def check_context(model: Any, names: Sequence[str], lengths: Sequence[int]) -> None:
-    context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
+    context = context_of(model.config)
     for name, length in zip(names, lengths, strict=True):
-        if context and length > context:
+        if length > context:
             raise UserError(
                 f"Asking about the answer to '{name}' takes {length} tokens, and the model's "
                 f"context is {context}. Shorten that question, or leave out the detector or label."
@@ -75,16 +81,68 @@ class TeacherForcer:
             return extend(self.model, self._pool, extensions, watcher)
 
 
+class PlainForcer(TeacherForcer):
+    """This one reads each sequence by itself, in one plain pass, which any model can."""
+
+    def __init__(
+        self, model: Any, sequences: Sequence[list[int]], inputs: Sequence[LoadInputs]
+    ) -> None:
+        self.model, self.sequences, self._inputs, self.prefix = model, sequences, inputs, []
+        self.pass_tokens = 1  # so that each batch has one sequence
+        self._has_attention = not attention_lack(model.config.to_dict())
+
+    def read(self, batch: Sequence[int], watcher: Watcher | None = None) -> Iterator[Pass]:
+        [index] = batch
+        sequence, inputs = self.sequences[index], self._inputs[index]()
+        with torch.inference_mode():
+            if watcher and self._has_attention:
+                logits, states = plain.watched_forward(self.model, sequence, inputs, watcher)
+            else:
+                logits, states = plain.forward(self.model, [sequence], inputs)
+        last = torch.tensor([len(sequence) - 1])
+        yield Pass([[]], logits[0], [state[0] for state in states], last, [0])
+
+
+def forcer_of(
+    model: Any,
+    prompts: Sequence[list[int]],
+    images: Mapping[int, LoadInputs],
+    replies: Sequence[list[int]] | None = None,
+    margins: Sequence[int] | None = None,
+) -> TeacherForcer:
+    """Return the fastest forcer that reads these prompts, and the replies after them, exactly."""
+    replies = replies or [[]] * len(prompts)
+    starts = (plain.decoder_input(model, prompt, {})[0] for prompt in prompts)
+    sequences = [[*start, *reply] for start, reply in zip(starts, replies, strict=True)]
+    verdict = verdict_on(model)
+    if any(replies) and not verdict.is_causal:
+        raise UserError(
+            f"The tokens of {type(model).__name__} also see later ones, so its answers cannot be "
+            "read again. Leave out the detectors that need a further pass."
+        )
+    if not images and max(map(len, sequences), default=0) <= verdict.pooled_up_to:
+        return TeacherForcer(model, sequences, margins)
+
+    def inputs_of(index: int) -> LoadInputs:
+        return lambda: plain.decoder_input(model, prompts[index], images.get(index, dict)())[1]
+
+    return PlainForcer(model, sequences, [*map(inputs_of, range(len(prompts)))])
+
+
 def force_answers(
-    model: Any, generations: Sequence[Generation]
+    model: Any, generations: Sequence[Generation], prompter: Prompter | None = None
 ) -> tuple[TeacherForcer, list[range]]:
-    """Return a forcer of the greedy answers, and their positions. Reasoning counts as prompt."""
-    sequences = [
-        [*g.prompt.tolist(), *g.greedy.reasoning.tolist(), *g.greedy.tokens.tolist()]
-        for g in generations
-    ]
-    answers = [
-        range(len(sequence) - len(g.greedy.tokens), len(sequence))
-        for sequence, g in zip(sequences, generations, strict=True)
-    ]
-    return TeacherForcer(model, sequences, [len(answer) + 1 for answer in answers]), answers
+    """Return a forcer of the greedy answers, and their positions. Reasoning counts as prompt.
+
+    Only images need the `prompter`, since their pixels are not stored.
+    """
+    images = {}
+    for index, g in enumerate(generations):
+        if g.image and prompter:
+            images[index] = encode_all(prompter, [(g.question, g.context, g.image, ())])[1][0]
+    prompts = [g.prompt.tolist() for g in generations]
+    replies = [[*g.greedy.reasoning.tolist(), *g.greedy.tokens.tolist()] for g in generations]
+    counts = [len(g.greedy.tokens) for g in generations]
+    forcer = forcer_of(model, prompts, images, replies, [count + 1 for count in counts])
+    ends = map(len, forcer.sequences)
+    return forcer, [range(end - count, end) for end, count in zip(ends, counts, strict=True)]

@@ -1,0 +1,66 @@
+"""Turn a question with an image into a model's inputs, through the model's own processor."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from PIL import Image, ImageOps
+
+from secondguess.backends.transformers.plain import Inputs, LoadInputs
+from secondguess.backends.transformers.prompts import Prompter, Turns
+from secondguess.errors import UserError, first_line
+
+_JOINER = "\N{WORD JOINER}"
+
+
+class ImagePrompter(Prompter):
+    """It puts the image at the start of the turn that holds the question."""
+
+    def __init__(self, text: Prompter, processor: Any) -> None:
+        super().__init__(text.tokenizer, text.examples, text.wording, style=text.style)
+        self._processor = processor
+        self.is_chat = bool(getattr(processor, "chat_template", None))
+
+    def _template(self) -> str:
+        template = self._processor.chat_template
+        return str(template["default"] if isinstance(template, dict) else template)
+
+    def _messages(self, turns: Turns, *, in_parts: bool) -> list[dict[str, Any]]:
+        messages = super()._messages(turns, in_parts=True)
+        asked = [message for message in messages if message["role"] == "user"]
+        asked[min(self.examples, len(self.wording.examples))]["content"].insert(
+            0, {"type": "image"}
+        )
+        return messages
+
+    def _inputs(self, text: str, image: str) -> dict[str, Any]:
+        try:
+            with Image.open(image) as file:
+                upright = ImageOps.exif_transpose(file).convert("RGBA")
+        except OSError as error:
+            raise UserError(f"Could not read {image}: {first_line(error)}") from None
+        # Dropping the transparency would leave a drawing black on black.
+        picture = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
+        start = self.tokenizer.bos_token
+        found = self._processor(
+            text=[text],
+            images=[picture.convert("RGB")],
+            add_special_tokens=not (start and text.startswith(start)),
+            return_tensors="pt",
+            **self.style.processor_kwargs,
+        )
+        return dict(found)
+
+    def _beside_tokens(self, text: str, image: str) -> Inputs:
+        found = self._inputs(text, image)
+        return {key: found[key] for key in found.keys() - {"input_ids", "attention_mask"}}
+
+    def encode_with(
+        self, image: str, question: str, context: str, *, later: Sequence[str] = (), reply: str = ""
+    ) -> tuple[list[int], LoadInputs]:
+        text, cuts = self._text(question, context, later, reply)
+        # A processor takes the text whole, so an unseen character keeps a user's `<image>` a text.
+        for cut in reversed(cuts):
+            text = f"{text[:cut]}{_JOINER}{text[cut:]}"
+        tokens = self._inputs(text, image)["input_ids"][0].tolist()
+        return tokens, partial(self._beside_tokens, text, image)
