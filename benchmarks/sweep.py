@@ -24,8 +24,8 @@ from secondguess.models.packing import pack_linear_layers
 
 auto = transformers.models.auto.modeling_auto
 KINDS = {
-    **dict.fromkeys(auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "encoder-decoder"),
-    **dict.fromkeys([*auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, *VARIANTS], "causal"),
+    **dict.fromkeys([*auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, *VARIANTS, "mistral3"], "causal"),
+    **dict.fromkeys(auto.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES, "sequence to sequence"),
 }
 SECONDS = 60
 

@@ -57,6 +57,10 @@ class Pool:
         stored[1, :, start : self.used] = value
         return stored
 
+    @property
+    def slot_bytes(self) -> int:
+        return sum(stored[:, :, 0].nbytes for stored in self._layers.values())
+
     def rewind(self) -> None:
         """Forget all but the common prefix."""
         self.used = self.prefix

@@ -39,6 +39,7 @@ class Verdict:
     general: type[Reader]
     pooled_up_to: float  # tokens; 0 if the pooled attention cannot run the model
     is_causal: bool  # whether a token's state is the same whatever follows it
+    slot_bytes: int = 0  # that a token takes in the pool
 
 
 _VERDICTS: WeakKeyDictionary[Any, dict[bool, Verdict]] = WeakKeyDictionary()
@@ -122,12 +123,13 @@ def _judge(model: Any, prompt: Sequence[int], inputs: Inputs) -> Verdict:
                 return Verdict(kind, 0, is_causal=False)
         raise ValueError("its tokens see later ones, and its rows cannot be forked")
     pooled = None if inputs or model.config.is_encoder_decoder else trial.passes(PooledReader)
-    length = _pooled_up_to(model, pooled.pool) if isinstance(pooled, PooledReader) else 0
-    if length < math.inf and trial.passes(CachedReader):
-        return Verdict(CachedReader, length, is_causal=True)
-    if not length:
+    length, slot_bytes = 0.0, 0
+    if isinstance(pooled, PooledReader):
+        length, slot_bytes = _pooled_up_to(model, pooled.pool), pooled.pool.slot_bytes
+    has_cache = length < math.inf and trial.passes(CachedReader)
+    if not length and not has_cache:
         log.warning("%s is read whole for each new token, which is slow.", type(model).__name__)
-    return Verdict(PlainReader, length, is_causal=True)
+    return Verdict(CachedReader if has_cache else PlainReader, length, True, slot_bytes)
 
 
 def verdict_on(model: Any, prompt: Sequence[int] = (), image: LoadInputs | None = None) -> Verdict:

@@ -199,10 +199,7 @@ class TreeSampler:
             free = torch.cuda.mem_get_info(self.model.device)[0]
             budget = (free - logits - _PICKING_BYTES) / 2
         if isinstance(reader, PooledReader):
-            heads = config.num_attention_heads
-            head_width = getattr(config, "head_dim", None) or config.hidden_size // heads
-            key_width = head_width * (getattr(config, "num_key_value_heads", None) or heads)
-            slot = 2 * config.num_hidden_layers * key_width * itemsize
+            slot = verdict_on(self.model).slot_bytes
             # Members share tokens and most stop early: a quarter of the worst case is ample.
             nodes = members * self.decoding.steps / 4
             fitting = budget // (slot * (length - reader.pool.prefix + nodes))
