@@ -4,7 +4,7 @@
 
 Without names it writes benchmarks/sweep.csv. An architecture counts only if it can be built
 this small and `generate` runs it. It is exact if every stored log-probability is within 0.001 of a
-pass without a cache over the tokens before it.
+plain forward pass over the tokens before it, or, where tokens see later ones, of `generate`.
 """
 
 import csv

@@ -118,31 +118,43 @@ def trees_of(model, decoding=DECODING):
     return sorted(trees, key=lambda tree: tree.index)
 
 
-@torch.no_grad()
-def next_logprobs(model, prompt, answer):
-    """This goes through `generate` with no cache, so the model reads all of its input anew."""
-    given = {"input_ids": torch.tensor([[*prompt, *answer]])}
+def _plain_logits(model, prompt, answer):
+    """Return the logits that predict each token of the answer, and the one after it."""
+    given = {"input_ids": [[*prompt, *answer]]}
     if model.config.is_encoder_decoder:
         start = model.generation_config.decoder_start_token_id
         given = {"input_ids": [prompt], "decoder_input_ids": [[start, *answer]]}
-        given = {key: torch.tensor(value) for key, value in given.items()}
-    if getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
-        model.set_attn_implementation("eager")
+    given = {key: torch.tensor(value) for key, value in given.items()}
+    mask = torch.ones_like(given["input_ids"])
+    return model(**given, attention_mask=mask, use_cache=False).logits[0, -len(answer) - 1 :]
+
+
+def _generated_logits(model, prompt, answer):
+    tokens, forced = torch.tensor([prompt]), iter([*answer, 5])
     output = model.generate(
-        **given,
-        attention_mask=torch.ones_like(given["input_ids"]),
-        **{"max_new_tokens": 1, "do_sample": False, "num_beams": 1, "use_cache": False},
+        input_ids=tokens,
+        attention_mask=torch.ones_like(tokens),
+        prefix_allowed_tokens_fn=lambda *_: [next(forced)],
+        **{"max_new_tokens": len(answer) + 1, "do_sample": False, "num_beams": 1},
         **{"output_logits": True, "return_dict_in_generate": True},
     )
-    return output.logits[0][0].log_softmax(0)
+    return torch.cat(output.logits)
 
 
+@torch.no_grad()
 def largest_error(model, trees):
-    """Compare each tree's first and last answer, at their first and last token."""
+    """Compare each tree's first and last answer, at their first and last token.
+
+    The reference is a plain pass over the tokens before. If those see later ones, it is `generate`.
+    """
+    if getattr(model.config.get_text_config(), "attn_logit_softcapping", None):
+        model.set_attn_implementation("eager")  # The fused attention leaves the cap out.
+    alone, followed = (_plain_logits(model, PROMPTS[0], more)[0] for more in ([], [20, 21]))
+    logits = _plain_logits if torch.allclose(alone, followed, atol=1e-4) else _generated_logits
     errors = []
     for prompt, tree in zip(PROMPTS, trees, strict=True):
         for leaf in (tree.leaves[0], tree.leaves[-1]):
             for step in {0, len(leaf.tokens) - 1} if leaf.tokens else ():
-                expected = next_logprobs(model, prompt, leaf.tokens[:step])[leaf.tokens[step]]
-                errors.append(abs(leaf.logprobs[step] - float(expected)))
+                expected = logits(model, prompt, leaf.tokens[:step])[-1].log_softmax(0)
+                errors.append(abs(leaf.logprobs[step] - float(expected[leaf.tokens[step]])))
     return np.max(errors)

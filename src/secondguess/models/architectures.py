@@ -64,4 +64,8 @@ def generating_class(config: Any) -> str:
     kind = config.model_type
     if kind in classes.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         return "AutoModelForImageTextToText"
-    return "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM"
+    if kind in classes.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES and (
+        config.is_encoder_decoder or kind not in classes.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+    ):
+        return "AutoModelForSeq2SeqLM"
+    return "AutoModelForCausalLM"

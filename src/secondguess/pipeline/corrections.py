@@ -5,16 +5,14 @@ Work without a verdict beside it is from an earlier release, and is examined onc
 its key is replaced from then on, so that all that follows is computed again. Nothing is deleted.
 """
 
-import json
 import re
-from functools import cache
 from pathlib import Path
-from typing import Any
 
-from secondguess.backends.texts import ends_text_with_newline
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError
+from secondguess.pipeline.faults import Faults, faults_of, settings_in
 from secondguess.pipeline.work import WORK, record_of
+from secondguess.records import Generation
 from secondguess.storage import store
 from secondguess.storage.fingerprints import files_fingerprint
 from secondguess.storage.keys import key
@@ -30,7 +28,7 @@ def current_key(place: str, model: ModelSpec, role: str, output: str) -> str:
     name, is_wrong = path.name.removesuffix(".parquet"), read_verdict(path)
     if is_wrong is None and path.exists():
         if output == "answers":
-            is_wrong = model.is_local and lost_text(path, model, record)
+            is_wrong = has_wrong_answers(path, model, record)
         elif output == "statement":
             is_wrong = has_closing_tokens(model, record)
         else:
@@ -68,53 +66,30 @@ def _folder_of(model: ModelSpec, record: str) -> Path | None:
         return None
 
 
-def _settings(file: Path) -> dict[str, Any]:
-    return dict(json.loads(file.read_bytes())) if file.exists() else {}
-
-
 def doubled_separator(model: ModelSpec, record: str) -> bool | None:
     """Tell whether a helper has the first DeBERTa's tokenizer, whose pairs had a [SEP] too many."""
     if (folder := _folder_of(model, record)) is None:
         return True if re.search(r"deberta(?!.?v[23])", model.source.lower()) else None
-    if named := _settings(folder / "tokenizer_config.json").get("tokenizer_class"):
+    if named := settings_in(folder / "tokenizer_config.json").get("tokenizer_class"):
         return named in {"DebertaTokenizer", "DebertaTokenizerFast"}
-    return _settings(folder / "config.json").get("model_type") == "deberta"
-
-
-@cache
-def _closing_tokens(folder: Path) -> frozenset[int]:
-    """Return a base model's tokens of text and a new line."""
-    from tokenizers import Tokenizer, decoders, models
-
-    has_template = _settings(folder / "tokenizer_config.json").get("chat_template")
-    if has_template or any(folder.glob("chat_template.*")):
-        return frozenset()
-    if (folder / "tokenizer.json").exists():
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    elif (folder / "vocab.json").exists():
-        tokenizer = Tokenizer(models.BPE(_settings(folder / "vocab.json"), []))
-        tokenizer.decoder = decoders.ByteLevel()
-    else:  # SentencePiece, whose new line is a token of its own
-        return frozenset()
-    pieces = tokenizer.decode_batch([[token] for token in range(tokenizer.get_vocab_size())])
-    return frozenset(token for token, piece in enumerate(pieces) if ends_text_with_newline(piece))
+    return settings_in(folder / "config.json").get("model_type") == "deberta"
 
 
 def has_closing_tokens(model: ModelSpec, record: str) -> bool | None:
     folder = _folder_of(model, record)
-    return None if folder is None else bool(_closing_tokens(folder))
+    return None if folder is None else bool(faults_of(folder).closing)
 
 
-def lost_text(place: Path, model: ModelSpec, record: str) -> bool | None:
-    """Tell whether an answer lost the text before its new line. If so, keep the other rows."""
-    if (folder := _folder_of(model, record)) is None:
-        return None
-    if not (closing := _closing_tokens(folder)):
-        return False
+def has_wrong_answers(place: Path, model: ModelSpec, record: str) -> bool | None:
+    """Tell whether any stored answer is wrong. If so, keep the rows of the other questions."""
+    faults = Faults()
+    if model.is_local:
+        if (folder := _folder_of(model, record)) is None:
+            return None
+        faults = faults_of(folder)
 
     def whole_rows(shard: Path) -> list[bool]:
-        rows = store.read_column([shard], "answers")
-        return [all(answer["stop_token"] not in closing for answer in row) for row in rows]
+        return [not faults.spoil(found) for found in store.read_records(Generation, [shard])]
 
     whole = {shard: whole_rows(shard) for shard in sorted(place.glob("*/*.parquet"))}
     if all(map(all, whole.values())):
