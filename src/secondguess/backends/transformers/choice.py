@@ -16,6 +16,7 @@ from secondguess.backends.transformers.attention import Extension, Pool
 from secondguess.backends.transformers.plain import Inputs, LoadInputs
 from secondguess.backends.transformers.readers import (
     CachedReader,
+    FullyCachedReader,
     PlainReader,
     PooledReader,
     Prompts,
@@ -126,10 +127,11 @@ def _judge(model: Any, prompt: Sequence[int], inputs: Inputs) -> Verdict:
     length, slot_bytes = 0.0, 0
     if isinstance(pooled, PooledReader):
         length, slot_bytes = _pooled_up_to(model, pooled.pool), pooled.pool.slot_bytes
-    has_cache = length < math.inf and trial.passes(CachedReader)
+    cached = FullyCachedReader if length else CachedReader
+    has_cache = length < math.inf and trial.passes(cached)
     if not length and not has_cache:
         log.warning("%s is read whole for each new token, which is slow.", type(model).__name__)
-    return Verdict(CachedReader if has_cache else PlainReader, length, True, slot_bytes)
+    return Verdict(cached if has_cache else PlainReader, length, True, slot_bytes)
 
 
 def verdict_on(model: Any, prompt: Sequence[int] = (), image: LoadInputs | None = None) -> Verdict:

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
+from transformers import DynamicCache
 
 from secondguess.backends.transformers import plain
 from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
@@ -194,6 +195,14 @@ class CachedReader(Reader):
         )
         paths = [[row] for row in range(len(extensions))]
         return _last(output.logits, plain.states_of(model, output), paths)
+
+
+class FullyCachedReader(CachedReader):
+    """Its cache forgets nothing. So only the masks apply a window, as in a plain pass."""
+
+    def _prepare(self, tokens: Tensor) -> None:
+        super()._prepare(tokens)
+        self._arguments["cache"] = DynamicCache()
 
 
 class UncachedReader(CachedReader):
