@@ -69,7 +69,7 @@ class CrossEncoder:
 @torch.inference_mode()
 def _try_shortcut(model: Any, install: Callable[[Any, ExitStack], None]) -> None:
     """Hook into transformers' internals, and undo that unless a probe's logits stay the same."""
-    probe = torch.arange(4, 16, device=model.device).view(2, 6)
+    probe = torch.arange(4, 16, device=model.device).view(2, 6) % model.config.vocab_size
     expected = model(input_ids=probe).logits.float().cpu().numpy()
     rounding = torch.finfo(model.dtype).eps ** 0.5
     with ExitStack() as undo:
