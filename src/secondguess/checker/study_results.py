@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,7 +23,7 @@ from secondguess.evaluation.abstention import Goal, deployed, reaching, without_
 from secondguess.evaluation.pairs import line_up, unlabelled_scores
 from secondguess.pipeline.metadata import metadata_of
 from secondguess.pipeline.planner import plan_study
-from secondguess.pipeline.resolve import resolve
+from secondguess.pipeline.resolve import dataset_settings, resolve
 from secondguess.pipeline.studyfile import read_study
 from secondguess.records import Level
 from secondguess.storage import store
@@ -57,6 +58,16 @@ class StudyResults:
             )
         self._provenance = store.read_json(self._folder / "provenance.json")
         self._file = file
+        self._allow_for_images()
+
+    def _allow_for_images(self) -> None:
+        """The dataset's file is not read here, and images in it change the default prompt."""
+        ran = {entry["name"]: entry for entry in self._provenance["config"]["datasets"]}
+        name, columns = self.dataset.name, self.dataset.columns
+        if columns.image is None and ran.get(name, {}).get("columns", {}).get("image"):
+            found = {"columns": columns.model_copy(update={"image": True})}
+            examples = dataset_settings(self.study, self.dataset.model_copy(update=found)).examples
+            self.study.settings[name] = replace(self.study.settings[name], examples=examples)
 
     @property
     def revisions(self) -> dict[str, str]:

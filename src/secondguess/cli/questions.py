@@ -14,11 +14,12 @@ from secondguess.pipeline.resolve import dataset_settings
 from secondguess.pipeline.slicing import read_slices
 from secondguess.pipeline.studyfile import read_study
 from secondguess.records import Question
+from secondguess.storage.images import Images
 
 Shown = tuple[dict[str, str], Layout, list[Question]]
 
 
-def _of_study(file: Path) -> Iterator[Shown]:
+def _of_study(file: Path, images: Images) -> Iterator[Shown]:
     study, seen = parse_study(read_study(file)), set()
     _, slices = read_slices(study, {d.name: dataset_settings(study, d) for d in study.datasets})
     for model, dataset in study.pairs:
@@ -28,21 +29,31 @@ def _of_study(file: Path) -> Iterator[Shown]:
             print(f"{dataset.name} is on the Hub, and only a run reads it.", file=sys.stderr)
         elif str(place) not in seen:
             seen.add(str(place))
-            yield place, spec.layout, local_questions(spec)[:count]
+            yield place, spec.layout, local_questions(spec, images)[:count]
+
+
+def _source(images: Images, question: Question) -> str | None:
+    if not question.image:
+        return None
+    source = images.originals[question.image].source
+    return str(source) if isinstance(source, Path) else f"embedded, {len(source)} bytes"
 
 
 def main(options: Namespace) -> None:
-    layout = Layout(task=options.task)
+    layout, images = Layout(task=options.task), Images()
     if options.file.suffix.lower() in {".yaml", ".yml"}:
-        found = [*_of_study(options.file)]
+        found = [*_of_study(options.file, images)]
     else:
-        found = [({}, layout, read_questions(options.file, layout))]
+        found = [({}, layout, read_questions(options.file, layout, images))]
     for place, layout, questions in found:
         further = {"context": layout.context, "answer": layout.answers, "samples": layout.samples}
         further["quality"] = layout.correct or layout.wrong
+        has_images = any(q.image for q in questions)
         for q in questions:
             row: dict[str, object] = {"id": q.id, "question": q.text, "references": q.references}
             row |= {name: getattr(q, name) for name, wanted in further.items() if wanted}
+            if has_images:
+                row["image"] = _source(images, q)
             if layout.claim_set:
                 row |= {"answer": q.answer, "claims": [[c.text, c.wrong] for c in q.claims]}
             print(json.dumps(place | row, ensure_ascii=False))

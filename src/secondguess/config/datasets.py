@@ -28,6 +28,18 @@ class Columns(Settings):
     """The passage, for a prompt with `{context}`."""
     skip: Name | None = None
     """Rows that say yes here are left out."""
+    image: Name | bool | None = None
+    """The question's [image](../docs/guides/questions.md#images). `false` says there is none."""
+
+    @field_validator("image", mode="before")
+    @classmethod
+    def _read_switch(cls, image: Any) -> Any:
+        """`[]` means none, as for `references`, and `--config` gives `false` as a text."""
+        return (
+            image
+            if image is None
+            else {"true": True, "false": False, "[]": False}.get(str(image).lower(), str(image))
+        )
 
 
 class Dataset(Settings):

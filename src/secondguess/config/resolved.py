@@ -43,6 +43,8 @@ class Slice:
     count: int
     # For a local file: the mean length of a question, and of its existing answer.
     characters: tuple[float, float] | None = None
+    # Of a dataset on the Hub, this is known before the download only if `columns.image` says so.
+    has_images: bool = False
 
 
 class ResolvedStudy(Study):

@@ -22,6 +22,10 @@ _ID = ["id", "questionid", "qid"]
 _QUESTION = ["question", "questions", "query", "prompt"]
 _REFERENCE = ["reference", "goldenanswer", "goldanswer", "rightanswer", "correctanswer", "answer"]
 _CONTEXT = ["context", "passage", "knowledge", "support"]
+_IMAGE = [
+    *("decodedimage", "image", "img", "imagepath", "imgpath", "imagefile", "imagefilename"),
+    *("imagename", "picture", "photo", "imageurl"),
+]
 # A translation's or a summary's input and references may also be called:
 _SOURCE = ["source", "dialogue", "document", "article", "text"]
 _TARGET = ["translation", "summary", "highlight"]
@@ -139,7 +143,8 @@ class RowReader:
         layout, cells = self.layout, [*first, *((name, None) for name in names)]
         listed = f"Its columns are: {', '.join(filter(None, names))[:300]}."
         wanted = [
-            *layout.columns.model_dump(exclude={"references"}).values(),
+            *layout.columns.model_dump(exclude={"references", "image"}).values(),
+            layout.columns.image if isinstance(layout.columns.image, str) else None,
             *(layout.columns.references or []),
             *(layout.answers, *(layout.samples or []), layout.correct, layout.wrong),
         ]
@@ -151,6 +156,18 @@ class RowReader:
                 f"{place} has no `question` column. {listed} Rename one, or name it in the "
                 "dataset's `columns: {question: NAME}`."
             )
+
+    def image_columns(self, names: Iterable[str]) -> list[str]:
+        """Return the kinds of column that may hold the images, the likeliest first."""
+        if isinstance(named := self.layout.columns.image, str):
+            return [named]
+        stems = {*map(_stem, names)} if named is not False else set()
+        return [stem for stem in _IMAGE if stem in stems]
+
+    def images(self, cells: Cells, column: str) -> list[Any]:
+        """Return a row's images, of which `image 1` and `image 2` or a list may hold several."""
+        values = _values(cells, _named(tuple(name for name, _ in cells), column))
+        return [item for value in values for item in _listed(value)]
 
     def skips(self, place: str, cells: Cells) -> bool:
         name = self.layout.columns.skip

@@ -1,18 +1,24 @@
 """Download questions from the Hugging Face Hub. Streaming spares the splits that are not needed."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
 from secondguess.config.specs import HubSpec, Layout, SelectionSpec
+from secondguess.data import image_cells
 from secondguess.data.builtin import BENCHMARKS, Benchmark
 from secondguess.data.claim_sets import SETS, ClaimSet
 from secondguess.data.columns import RowReader
-from secondguess.data.files import questions_in
+from secondguess.data.files import Found, questions_in
 from secondguess.data.formats import numbered_rows
 from secondguess.errors import UserError, first_line
 from secondguess.records import Question
+from secondguess.storage.images import Images
+
+log = logging.getLogger(__name__)
 
 _SPLITS = ("test", "validation", "dev")
 _BUILT_IN_REMEDY = (
@@ -48,7 +54,10 @@ def _stream(hub: HubSpec) -> tuple[Iterator[dict[str, Any]], dict[str, str]]:
             f"{hub.repository} has no split '{split}'. Choose from: {', '.join(splits)}."
         )
     title = ", ".join(filter(None, [hub.repository, hub.subset, split]))
-    return iter(splits[split]), {"revision": revision, "title": title}
+    rows = splits[split]
+    if rows.features:  # An image is kept as its file is, and nothing else needs decoding.
+        rows = rows.decode(False)
+    return iter(rows), {"revision": revision, "title": title}
 
 
 def _hub_of(dataset: Benchmark | ClaimSet) -> HubSpec:
@@ -95,6 +104,41 @@ def download_claim_set(chosen: ClaimSet) -> tuple[list[Question], dict[str, str]
     return chosen.questions(chosen.title, numbered_rows("row", rows, start=0)), record
 
 
+def _fetched(value: Any) -> Any:
+    """Fill in an image that is a file of its own in the dataset's repository."""
+    from datasets.utils.file_utils import xopen
+
+    if (
+        isinstance(value, dict)
+        and value.keys() == {"bytes", "path"}
+        and value["path"]
+        and not value["bytes"]
+    ):
+        with xopen(value["path"], "rb") as file:
+            return file.read()
+    return value
+
+
+def _with_images(found: Iterable[Found], reader: RowReader) -> Iterator[Question]:
+    """Copy each question's image. Unless the study asks for them, only embedded ones count."""
+    is_asked, warned = reader.layout.columns.image, False
+    for place, question, cells in found:
+        columns = reader.image_columns(name for name, _ in cells)
+        own = (
+            image_cells.filled([*map(_fetched, reader.images(cells, column))]) for column in columns
+        )
+        row = next(filter(None, own), [])
+        if row and (is_asked or isinstance(row[0], bytes)):
+            images = Images()  # one for each row, so that no image stays in memory
+            images.copy(path := images.add(image_cells.original_of(place, row, None)))
+            yield replace(question, image=path)
+            continue
+        if row and image_cells.is_image(row[0]) and not warned:
+            log.warning("%s names an image and does not hold it. It is asked without.", place)
+            warned = True
+        yield question
+
+
 def download_dataset(
     hub: HubSpec, layout: Layout, count: int | None
 ) -> tuple[list[Question], dict[str, str]]:
@@ -110,8 +154,15 @@ def download_dataset(
                 "Name one in the dataset's `columns: {references: NAME}`, or write `[]` there."
             )
         rows = numbered_rows("row", chain([first], stream), start=0)
-        found = (question for _, question in questions_in(record["title"], rows, reader))
-        questions = list(islice((q for q in found if q.references or not wanted), count))
+        found = questions_in(record["title"], rows, reader)
+        kept = (row for row in found if row[1].references or not wanted)
+        questions = [*_with_images(islice(kept, count), reader)]
     if not questions:
         raise UserError(f"{record['title']} has no row with a reference. Choose another `split`.")
+    if layout.columns.image and not any(question.image for question in questions):
+        raise UserError(
+            f"{record['title']} has no image in any chosen row. Its columns are: "
+            f"{', '.join(first)}. Name one in the dataset's `columns: {{image: NAME}}`, or write "
+            "`false` there."
+        )
     return questions, record

@@ -13,6 +13,7 @@ from secondguess.data.formats import read_text
 from secondguess.errors import UserError, unknown
 from secondguess.records import Question
 from secondguess.storage import store
+from secondguess.storage.images import Images
 from secondguess.storage.keys import digest
 
 _PLAIN = Layout()
@@ -93,8 +94,8 @@ def select(spec: SelectionSpec, questions: Sequence[Question]) -> list[Question]
     return list(questions[spec.offset :])
 
 
-def local_questions(spec: SelectionSpec) -> list[Question]:
-    return select(spec, read_questions(Path(str(spec.path)), spec.layout))
+def local_questions(spec: SelectionSpec, images: Images | None = None) -> list[Question]:
+    return select(spec, read_questions(Path(str(spec.path)), spec.layout, images))
 
 
 def content_of(questions: Iterable[Question], layout: Layout) -> list[object]:
@@ -108,27 +109,36 @@ def content_of(questions: Iterable[Question], layout: Layout) -> list[object]:
             row += [question.answer, [[c.text, c.spans, c.wrong] for c in question.claims]]
         elif layout.answers:
             row += [question.answer, question.samples, question.quality]
+        if question.image:
+            row.append({"image": question.image})
         rows.append(row)
     return rows
 
 
-def questions_of(spec: SelectionSpec, downloaded: store.File) -> list[Question]:
+def questions_of(
+    spec: SelectionSpec, downloaded: store.File, images: Images | None = None
+) -> list[Question]:
     """Return the planned questions. `downloaded` is read unless they are local."""
     if not spec.path:
         return select(spec, [*store.read_records(Question, [downloaded])])
-    questions = local_questions(spec)
+    questions = local_questions(spec, images)
     if spec.content and spec.content != digest(content_of(questions, spec.layout)):
         raise UserError(
             f"{spec.path} has changed since this run began. Run the same command again, and the "
-            "new text is used. Finished work is kept."
+            "new content is used. Finished work is kept."
         )
     return questions
 
 
 def write_slices(spec: SlicingSpec) -> None:
-    """Read the questions once, and write the shards that are missing."""
-    questions = questions_of(spec.selection, spec.downloaded)
+    """Read the questions once, and write the shards that are missing, after their images."""
+    images = Images()
+    questions = questions_of(spec.selection, spec.downloaded, images)
+    images.write_index()
     for path, (start, stop) in spec.shards.items():
+        for question in questions[start:stop]:
+            if question.image in images.originals:  # A download has copied its own.
+                images.copy(question.image)
         if not Path(path).exists():
             store.write_records(path, questions[start:stop])
 

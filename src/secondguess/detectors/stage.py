@@ -12,7 +12,7 @@ from secondguess.detectors.catalog import SWEPT_DETECTORS, find, scorer_of
 from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
 from secondguess.detectors.repeats import are_among, fold_names
-from secondguess.evaluation.folds import FOLDS, folds_of
+from secondguess.evaluation.folds import FOLDS, asked_text, folds_of
 from secondguess.records import Floats, Generation, Ints, Signal
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
@@ -45,8 +45,8 @@ def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterat
 def _features(fit: Fit, stored: Stored, samples: int) -> list[tuple[str, Any]]:
     """Return each question with its feature. An empty answer has none."""
     return [
-        (found.question, fit.feature(found, **signals) if found.greedy.text else None)
-        for found, signals in read_items(stored, samples, fit.signals)
+        (asked_text(g.question, g.image), fit.feature(g, **signals) if g.greedy.text else None)
+        for g, signals in read_items(stored, samples, fit.signals)
     ]
 
 
@@ -61,8 +61,9 @@ def _trained(fit: Fit, runs: Sequence[Stored], samples: int, spared: Collection[
 
 
 def _folds(stored: Stored) -> Ints:
-    tables = (store.read_table(shard, ["question", "context"]) for shard in stored.shards)
-    asked = [(row["question"], row.get("context", "")) for t in tables for row in t.to_pylist()]
+    tables = (store.read_table(shard, ["question", "context", "image"]) for shard in stored.shards)
+    rows = (row for table in tables for row in table.to_pylist())
+    asked = [(asked_text(r["question"], r.get("image", "")), r.get("context", "")) for r in rows]
     return folds_of(fold_names(asked[: stored.limit]))
 
 

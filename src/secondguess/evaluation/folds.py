@@ -20,6 +20,11 @@ def folds_of(names: Iterable[str], count: int = FOLDS) -> Ints:
     return numbered(names) % count
 
 
+def asked_text(text: str, image: str) -> str:
+    """Return what is compared to find repeats. Equal words about two images are two questions."""
+    return f"{image}\n{text}" if image else text
+
+
 def groups_of(ids: Iterable[str], questions: Iterable[tuple[str, str]]) -> list[str]:
     """Name each row by the id of the first row that has the same question and passage.
 

@@ -37,6 +37,8 @@ def dataset_settings(study: Study, dataset: Dataset) -> DatasetSettings:
 
     prompt = dataset.prompt.over(usual) if dataset.prompt else usual
     examples = min(prompt.examples, len(template.examples))
+    if dataset.columns.image and "examples" not in prompt.model_fields_set:
+        examples = 0  # Ours have no images, and show how to answer without looking.
     if prompt.template:  # Our instruction and examples might contradict it.
         template = replace(template, instruction="", template=prompt.template, cue="")
         examples = examples if "examples" in prompt.model_fields_set else 0
@@ -163,6 +165,8 @@ def resolve(config: Any, *, read_datasets: bool = True) -> ResolvedStudy:
     study = parse_study(config)
     settings = {dataset.name: dataset_settings(study, dataset) for dataset in study.datasets}
     study, slices = read_slices(study, settings) if read_datasets else (study, {})
+    # Only now is it known which files have images.
+    settings = {dataset.name: dataset_settings(study, dataset) for dataset in study.datasets}
     detectors = _detectors(study)
     check_passages(study, detectors, slices)
     for model, dataset in study.answer_pairs:

@@ -1,5 +1,6 @@
 """Find which questions each model gets of each dataset. This reads every local file once."""
 
+import logging
 import os
 from collections.abc import Mapping
 from statistics import fmean
@@ -10,13 +11,19 @@ from secondguess.config.specs import Layout, SelectionSpec
 from secondguess.data import selection
 from secondguess.errors import UserError
 from secondguess.records import Question
+from secondguess.storage.images import ImageError
 from secondguess.storage.keys import digest, key
+
+log = logging.getLogger(__name__)
 
 
 def read_slices(
     study: Study, settings: Mapping[str, DatasetSettings]
 ) -> tuple[Study, dict[tuple[str, str], Slice]]:
-    """Return the slices, and the study with `references: []` for the files that have none."""
+    """Return the slices, and the study with what its files were found to hold.
+
+    That is `references: []` for a file without any, and `image: true` for one with images.
+    """
     data_dir = study.data_dir or os.environ.get("SECONDGUESS_DATA_DIR")
     datasets, slices = {dataset.name: dataset for dataset in study.datasets}, {}
     read: dict[str, Slice] = {}
@@ -34,13 +41,29 @@ def read_slices(
             if not spec.path:
                 read[same] = _hub_slice(dataset, spec, own.limit)
             else:
-                questions = selection.local_questions(spec)
+                is_asked = any(other.backend_name != "file" for other in models)
+                spec, questions = _read(spec, is_asked)
                 read[same] = _local_slice(spec, questions, own.limit)
-                if not questions[0].references:
-                    columns = dataset.columns.model_copy(update={"references": []})
-                    datasets[dataset.name] = dataset.model_copy(update={"columns": columns})
+                found: dict[str, object] = {} if questions[0].references else {"references": []}
+                if any(question.image for question in questions):
+                    found["image"] = dataset.columns.image or True
+                columns = datasets[dataset.name].columns.model_copy(update=found)
+                datasets[dataset.name] = dataset.model_copy(update={"columns": columns})
         slices[model.name, dataset.name] = read[same]
     return study.model_copy(update={"datasets": [*datasets.values()]}), slices
+
+
+def _read(spec: SelectionSpec, is_asked: bool) -> tuple[SelectionSpec, list[Question]]:
+    """Where no model is asked, images serve only the report, so the study can do without."""
+    try:
+        return spec, selection.local_questions(spec)
+    except ImageError as error:
+        if is_asked or spec.layout.columns.image:
+            raise
+        log.warning("%s No model needs the images, so all are left out.", error.fault)
+    columns = spec.layout.columns.model_copy(update={"image": False})
+    spec = spec.model_copy(update={"layout": spec.layout.model_copy(update={"columns": columns})})
+    return spec, selection.local_questions(spec)
 
 
 def _local_slice(spec: SelectionSpec, questions: list[Question], limit: int | None) -> Slice:
@@ -48,8 +71,9 @@ def _local_slice(spec: SelectionSpec, questions: list[Question], limit: int | No
     _check_given(spec, chosen)
     asked = fmean(len(question.text + question.context) for question in chosen)
     characters = asked, fmean(len(question.answer or "") for question in chosen)
+    has_images = any(question.image for question in chosen)
     spec = spec.model_copy(update={"content": digest(content)})
-    return Slice(key(spec.builtin or "file", content), spec, len(chosen), characters)
+    return Slice(key(spec.builtin or "file", content), spec, len(chosen), characters, has_images)
 
 
 def _hub_slice(dataset: Dataset, spec: SelectionSpec, limit: int | None) -> Slice:
@@ -69,7 +93,7 @@ def _hub_slice(dataset: Dataset, spec: SelectionSpec, limit: int | None) -> Slic
     name = key(spec.builtin or "hub", [spec.download, spec.ids, spec.offset])
     if spec.hub and spec.ids is None:
         spec = spec.model_copy(update={"rows": spec.offset + count})
-    return Slice(name, spec, min(count, limit or count))
+    return Slice(name, spec, min(count, limit or count), has_images=bool(dataset.columns.image))
 
 
 def _check_given(spec: SelectionSpec, questions: list[Question]) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from secondguess.claims.reading import labelled_claims
 from secondguess.config.specs import Stored
-from secondguess.evaluation.folds import groups_of
+from secondguess.evaluation.folds import asked_text, groups_of
 from secondguess.storage import store
 from secondguess.storage.shards import read_generations
 from secondguess.study.collect import Part
@@ -26,7 +26,8 @@ def _claims(part: Part) -> pd.DataFrame:
     )
     rows, asked = [], {}
     for position, ((id_, claims), found) in enumerate(pairs):
-        asked[id_], texts = (found.question, found.context), (found.question, found.greedy.text)
+        asked[id_] = asked_text(found.question, found.image), found.context
+        texts = found.question, found.greedy.text
         rows += [
             (id_, position, number, len(claim.tokens), claim.wrong, *texts, claim.text, claim.spans)
             for number, claim in enumerate(claims.found)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from secondguess.evaluation.folds import groups_of
+from secondguess.evaluation.folds import asked_text, groups_of
 from secondguess.records import Capability, Generation, Question
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
@@ -35,7 +35,8 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
     texts, facts = [], []
     for part in parts:
         questions = [*store.read_records(Question, part["questions"])]
-        groups = groups_of((q.id for q in questions), ((q.text, q.context) for q in questions))
+        asked = ((asked_text(q.text, q.image), q.context) for q in questions)
+        groups = groups_of((q.id for q in questions), asked)
         generations = read_generations(part["shards"], part["samples"])
         for question, group, found in zip(questions, groups, generations, strict=True):
             status = status_of(
@@ -48,6 +49,7 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 | {"question": found.question, "answer": found.greedy.text}
                 | {"samples": [answer.text for answer in drawn], "references": question.references}
                 | {"status": status, "reasoning": found.greedy.reasoning_text}
+                | ({"image": question.image} if question.image else {})
             )
             facts.append(
                 place
@@ -60,7 +62,7 @@ def answers(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
                 | {"answer_words": len(found.greedy.text.split())}
                 | {"reference_words": min(map(len, map(str.split, question.references)), default=0)}
             )
-    return pd.DataFrame(texts), pd.DataFrame(facts)
+    return pd.DataFrame(texts).fillna({"image": ""}), pd.DataFrame(facts)
 
 
 def scores(parts: Sequence[Part]) -> pd.DataFrame:

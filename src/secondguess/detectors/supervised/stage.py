@@ -20,7 +20,7 @@ from secondguess.detectors.supervised.training_set import TrainingSet
 from secondguess.detectors.supervised.weights import Weights
 from secondguess.detectors.trained import Example
 from secondguess.errors import UserError
-from secondguess.evaluation.folds import numbered
+from secondguess.evaluation.folds import asked_text, numbered
 from secondguess.records import Floats, Ints
 from secondguess.storage import store
 
@@ -64,7 +64,7 @@ def read_rows(source: Labelled) -> Rows:
         labels = store.read_table(source.quality).to_pylist()
         qualities = {row["id"]: [row["quality"]] for row in labels}
     rows = [(g, quality) for g, _ in items for quality in qualities.get(g.id, [np.nan])]
-    ids, texts = [g.id for g, _ in rows], [g.question for g, _ in rows]
+    ids, texts = [g.id for g, _ in rows], [asked_text(g.question, g.image) for g, _ in rows]
     contexts, quality = [g.context for g, _ in rows], np.array([q for _, q in rows], np.float64)
     return Rows(items, ids, texts, contexts, quality, source.threshold)
 
