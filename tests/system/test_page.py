@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from browsing import PROGRAMS, chromium, show
 from conftest import need
+from PIL import Image
 from planted import planted
 from selenium.webdriver import Keys
 from selenium.webdriver.common.by import By
@@ -260,3 +261,21 @@ def test_a_figure_draws_a_chinese_name_in_an_installed_font(studies):
     has_font = subprocess.check_output(["fc-list", ":lang=zh-cn:scalable=true"])
     chinese = "通义千问" if has_font else "[U+901A][U+4E49][U+5343][U+95EE]"
     assert [axes.get_title() for axes in figure.axes] == [MODELS[0], chinese, MARKUP]
+
+
+def test_each_answer_shows_its_image_which_the_page_holds_once(driver, tmp_path):
+    wide, tall, gone = (str(tmp_path / name) for name in ("wide.png", "tall.png", "gone.png"))
+    Image.new("RGB", (40, 20)).save(wide)
+    Image.new("RGB", (20, 40)).save(tall)
+    results = planted(tmp_path, 20, edit=lambda rows: rows.assign(image=[wide, "", tall, gone] * 5))
+    reader = Reader(driver, results, tmp_path)
+    assert reader.file.read_text(encoding="utf-8").count("data:image/webp") == 2
+    assert "thumbnails of 2 of their 3 images" in reader.find("#answers").text
+    reader.choose("sort", "As in the file")
+    widths = """return Promise.all([...document.querySelectorAll("#rows tr")].map(async (row) => {
+        const image = row.querySelector("img");
+        await image?.decode();
+        return image?.naturalWidth;
+    }))"""
+    assert driver.execute_script(widths)[:4] == [40, None, 20, None]
+    assert gone in reader.texts("#rows tr")[3]

@@ -80,10 +80,8 @@ def slider_steps(
     }
     start = None
     if not math.isnan(offer.threshold):
-        own = offer.threshold if offer.keeps_equal else np.nextafter(offer.threshold, -np.inf)
-        own = min(own, np.finfo(float).max)
         # It takes the place of a step that keeps the same answers.
-        rules.pop(ordered[ordered <= own].max(initial=-np.inf), None)
+        own = ordered[offer.keeps(ordered)].max(initial=-np.inf)
         rules[own] = rule_text(offer, digits)
         start = sorted(rules).index(own)
     limits = np.array(sorted(rules))
@@ -108,12 +106,13 @@ def _answer(row: Mapping[Hashable, Any], digits: int) -> dict[str, Any]:
         "score": "" if pd.isna(row["score"]) else f"{row['score']:.{digits}g}",
         "rank": round(row["rank"], 7),
         "step": row["step"] if row["counts"] else None,
-    }
+    } | ({"image": row["image"]} if row.get("image") else {})
 
 
-def _place(results: Results, verdict: Verdict, offer: Offer, shown: int) -> dict[str, Any]:
-    metadata, rows = results.metadata, answers_of(results, verdict.model, offer.dataset)
-    counted = rows[rows["counts"]]
+def _place(
+    results: Results, verdict: Verdict, offer: Offer, rows: pd.DataFrame, shown: int
+) -> dict[str, Any]:
+    metadata, counted = results.metadata, rows[rows["counts"]]
     score, wrong = counted["score"].to_numpy(float), counted["wrong"].fillna(False).to_numpy(bool)
     steps, limits, start = slider_steps(score, wrong, offer)
     rows = rows.assign(
@@ -139,10 +138,15 @@ def _place(results: Results, verdict: Verdict, offer: Offer, shown: int) -> dict
     }
 
 
-def places(results: Results, verdicts: Sequence[Verdict]) -> list[dict[str, Any]]:
-    """Return what the page's script needs of each model on each dataset."""
+def places(
+    results: Results, verdicts: Sequence[Verdict], answers: Mapping[tuple[str, str], pd.DataFrame]
+) -> list[dict[str, Any]]:
+    """Return what the page's script needs of each model on each dataset, from `answers_of` it."""
     offers = [(verdict, offer) for verdict in verdicts for offer in verdict.offers]
-    return [_place(results, *offer, math.ceil(SHOWN / len(offers))) for offer in offers]
+    shown = math.ceil(SHOWN / max(len(offers), 1))
+    return [
+        _place(results, v, offer, answers[v.model, offer.dataset], shown) for v, offer in offers
+    ]
 
 
 def status_counts(results: Results, model: str, dataset: str) -> dict[str, int]:

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from secondguess.report import advice, browser, charts
@@ -14,7 +15,8 @@ from secondguess.report.glossary import Glossary
 from secondguess.report.highlights import highlights
 from secondguess.report.registry import FIGURES, TABLES, figure_names, table_names
 from secondguess.report.results import METRICS, Results, dataset_title, guessing, interval, percent
-from secondguess.report.verdict import Offer, Verdict, verdicts
+from secondguess.report.thumbnails import thumbnails
+from secondguess.report.verdict import Offer, verdicts
 from secondguess.storage import store
 
 _TEMPLATES = Environment(
@@ -66,13 +68,19 @@ def _figures(results: Results) -> dict[str, list[tuple[str, str]]]:
     return sections
 
 
-def _offered(results: Results, verdict: Verdict, offer: Offer) -> dict[str, Any]:
-    rows = browser.answers_of(results, verdict.model, offer.dataset)
+def _images(listed: list[pd.Series], places: list[dict[str, Any]]) -> dict[str, str | None]:
+    """The answers in short lists come first, and then those at either end of the browser's."""
+    answers = [answer for place in places for answer in place["answers"]]
+    answers.sort(key=lambda answer: -abs(answer["rank"] - 0.5))
+    return thumbnails(row.get("image", "") for row in [*listed, *answers])
+
+
+def _offered(rows: pd.DataFrame, offer: Offer) -> dict[str, Any]:
     scores = rows["score"][rows["counts"]].to_numpy(float)
     rule = (
         "" if math.isnan(offer.threshold) else browser.rule_text(offer, browser.digits_for(scores))
     )
-    is_withheld = scores > offer.threshold if offer.keeps_equal else scores >= offer.threshold
+    is_withheld = ~offer.keeps(scores) & bool(rule)
     return {"offer": offer, "rule": rule, "histogram": charts.histogram(scores, is_withheld)}
 
 
@@ -80,6 +88,18 @@ def report(results: Results, study_file: str = "") -> str:
     """`study_file` is empty if no single file holds the study's settings."""
     metadata, provenance = results.metadata, store.read_json(results.files["provenance"])
     found, glossary = verdicts(results), Glossary(metadata)
+    pairs = [(verdict.model, offer.dataset) for verdict in found for offer in verdict.offers]
+    answers = {pair: browser.answers_of(results, *pair) for pair in pairs}
+    places = browser.places(results, found, answers)
+    uncertain = {
+        results.pair_title(*p): (
+            metadata.title(results.chosen(p[0])),
+            advice.most_uncertain(results, *p),
+        )
+        for p in metadata.unlabelled
+    }
+    mistakes = {metadata.short(m): advice.confident_mistakes(results, m) for m in metadata.models}
+    listed = [row for _, rows in (*mistakes.values(), *uncertain.values()) for row in rows]
 
     def lines(model: str, dataset: str, claims: bool = False) -> str:
         return deploying_lines(metadata, provenance, study_file, (model, dataset), claims)
@@ -92,23 +112,18 @@ def report(results: Results, study_file: str = "") -> str:
         glossary=glossary,
         lines=lines if study_file else None,
         verdicts=found,
-        offers={v.model: [_offered(results, v, offer) for offer in v.offers] for v in found},
+        offers={
+            v.model: [_offered(answers[v.model, o.dataset], o) for o in v.offers] for v in found
+        },
         standings={v.model: charts.standings(results, v.model) for v in found},
-        places=browser.places(results, found),
+        places=places,
+        images=_images(listed, places),
         statuses={
             results.pair_title(*place): browser.status_counts(results, *place)
             for place in (*metadata.places, *metadata.unlabelled)
         },
-        uncertain={
-            results.pair_title(*p): (
-                metadata.title(results.chosen(p[0])),
-                advice.most_uncertain(results, *p),
-            )
-            for p in metadata.unlabelled
-        },
-        mistakes={
-            metadata.short(m): advice.confident_mistakes(results, m) for m in metadata.models
-        },
+        uncertain=uncertain,
+        mistakes=mistakes,
         highlighted=[(pair, highlights(results, pair)) for pair in metadata.claim_pairs],
         warnings=advice.warnings(results),
         tables=_tables(results),

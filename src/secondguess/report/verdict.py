@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from secondguess.records import Bools, Floats
 from secondguess.report.results import (
     METRICS,
     NO_REFERENCES,
@@ -36,6 +37,11 @@ class Offer:
     promise: str
     threshold: float  # NaN if there is none
     keeps_equal: bool  # whether a score that equals the threshold is kept
+
+    def keeps(self, score: Floats) -> Bools:
+        from secondguess.evaluation.abstention import Threshold  # Planning lacks its scipy.
+
+        return Threshold(self.threshold, "knee" if self.keeps_equal else "error").keeps(score)
 
 
 @dataclass(frozen=True)
