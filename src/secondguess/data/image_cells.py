@@ -2,9 +2,11 @@
 
 import base64
 import math
+import os
 import re
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 from secondguess.storage.images import ImageError, Original
 
@@ -56,7 +58,7 @@ def original_of(place: str, cells: list[Cell], folder: Path | None) -> Original:
         )
     if cell.startswith("~/"):
         return Original(place, Path(cell).expanduser())
-    file = folder / cell
-    if "\\" in cell and not file.exists():  # as Windows writes it
-        file = folder / cell.replace("\\", "/")
-    return Original(place, file)
+    # Windows writes backslashes, and macOS may write an accent apart from its letter.
+    others = (normalize(form, cell.replace("\\", "/")) for form in ("NFC", "NFD"))
+    files = [folder / spelling for spelling in (cell, *others)]
+    return Original(place, next(filter(os.path.exists, files), files[0]))

@@ -46,7 +46,7 @@ def folder(tmp_path, monkeypatch):
 
 def write(*cells, header="image"):
     rows = "".join(f'Colour?,red,red,"{cell}"\n' for cell in cells)
-    FILE.write_text(f"question,answer,said,{header}\n{rows}")
+    FILE.write_text(f"question,answer,said,{header}\n{rows}", encoding="utf-8")
 
 
 def study(model="owner/model", file=FILE, prompt=None, **columns):
@@ -98,6 +98,12 @@ def test_a_faulty_image_is_refused_with_its_row(cell, message):
     write("pics/red.png", cell)
     with pytest.raises(UserError, match=f"q.csv, line 3: {message}.*image: false"):
         study()
+
+
+def test_an_accent_is_found_however_it_is_encoded():
+    Path("data/caf\u00e9.png").write_bytes(encoded(RED))
+    write("cafe\u0301.png")
+    assert colours(sliced(study())) == [RED]
 
 
 def test_a_cut_off_image_is_refused_when_it_is_copied():
