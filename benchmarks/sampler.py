@@ -87,10 +87,15 @@ def generate_twice(model: Any, prompts: Prompts, stops: list[int], batch: int) -
         )
 
 
-def grow(model: Any, prompts: Prompts, stops: list[int], batch: int | None = None) -> float:
+def grow(
+    model: Any, prompts: Prompts, stops: list[int], batch: int | None = None, pooled: bool = True
+) -> float:
     """The operations of the linear layers that the trees need: once for each distinct prefix."""
     ids, nodes = [str(i) for i in range(len(prompts))], 0
-    for tree in TreeSampler(model, DECODING, stops, batch).grow(prompts, ids):
+    sampler = TreeSampler(model, DECODING, stops, batch)
+    if not pooled:
+        sampler.pooled_up_to = 0
+    for tree in sampler.grow(prompts, ids):
         nodes += len(
             {(*leaf.tokens[: n + 1],) for leaf in tree.leaves for n in range(len(leaf.tokens))}
         )
@@ -158,6 +163,8 @@ def main() -> None:
     parser.add_argument(
         "--llama", nargs=2, metavar=("SERVER", "GGUF"), help="also time llama-server"
     )
+    parser.add_argument("--general", action="store_true", help="also time the general path")
+    parser.add_argument("--examples", type=int, choices=[4, 0], help="time only this prompt")
     parser.add_argument("--out", type=Path, help="a CSV file")
     parser.add_argument("--memory", action="store_true", help="instead, the tree's peak memory")
     options = parser.parse_args()
@@ -180,6 +187,8 @@ def main() -> None:
 
     def measure(engine: str, count: int, run: Callable[[Prompts], Any]) -> None:
         for examples, part in prompts.items():
+            if options.examples not in (None, examples):
+                continue
             seconds, needed = timed(partial(run, part[:count]))
             rows.append(
                 {"engine": engine, "examples": examples, "questions": len(part[:count])}
@@ -206,7 +215,9 @@ def main() -> None:
             measure("llama-server", options.few, answer)
     pack_linear_layers(model)  # as the workflow's loader does
     grow(model, [prompts[0][0][-2:]], [*range(model.config.vocab_size)])
-    for count in (options.few, options.count):
+    if options.general:
+        measure("general path", options.few, partial(grow, model, stops=stops, pooled=False))
+    for count in dict.fromkeys([options.few, options.count]):
         measure("tree", count, partial(grow, model, stops=stops))
     if options.out:
         with options.out.open("w", newline="") as file:

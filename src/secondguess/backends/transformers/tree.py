@@ -6,6 +6,7 @@ stay together and the others fork, so the samples are distributed exactly as ind
 A member whose answer is given picks that answer's tokens, which is teacher forcing.
 """
 
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -134,6 +135,7 @@ class TreeSampler:
         self.endings = endings if isinstance(endings, Endings) else Endings(frozenset(endings))
         self.batch_size = batch_size
         self.progress = progress  # reading a prompt counts half, and ending its answers half
+        self.pooled_up_to = math.inf  # tokens; lower it to take the general path for any model
         self.on_gpu = model.device.type == "cuda"
         # One pass: enough tokens for the matrix products to run at full speed, and a bound on the
         # keys gathered for it. A processor is fastest while its activations stay in cache.
@@ -172,12 +174,13 @@ class TreeSampler:
         if not order:
             return
         verdict = verdict_on(self.model)
-        if pooled := [index for index in order if longest(index) <= verdict.pooled_up_to]:
+        limit = min(verdict.pooled_up_to, self.pooled_up_to)
+        if pooled := [index for index in order if longest(index) <= limit]:
             limits = self.pass_tokens, self.pass_slots
             yield from grown(
                 PooledReader(self.model, [prompts[i] for i in pooled], *limits), pooled
             )
-        others = (index for index in order if longest(index) > verdict.pooled_up_to)
+        others = (index for index in order if longest(index) > limit)
         for _, equally_long in groupby(others, lambda index: len(prompts[index])):
             yield from grown(verdict.general(self.model), [*equally_long])
 
