@@ -14,6 +14,7 @@ dependencies:
       - cloudpickle==3.1.3
       - cn2an==0.5.24
       - colorama==0.4.6
+      - compressed-tensors==0.21.0
       - defusedxml==0.7.1
       - et-xmlfile==2.0.0
       - filelock==4.7.0
@@ -27,6 +28,7 @@ dependencies:
       - jinja2==3.1.6
       - joblib==1.6.0
       - kernels==0.19.3
+      - loguru==0.8.0
       - lxml==6.2.1
       - markdown-it-py==4.4.0
       - markupsafe==3.0.4
@@ -38,6 +40,8 @@ dependencies:
       - numpy==2.4.6
       - openpyxl==3.1.5
       - packaging==25.0
+      - peft==0.22.0
+      - pillow==13.0.0
       - portalocker==4.5.0
       - proces==0.1.7
       - psutil==7.2.2

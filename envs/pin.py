@@ -13,6 +13,9 @@ from packaging.utils import canonicalize_name
 
 HERE = Path(__file__).parent
 _MODELS = {"accelerate", "safetensors", "sentence-transformers", "torch", "transformers"}
+_CHECKPOINTS = {"peft", "compressed-tensors"}  # small enough for every model environment
+# CI does not install these. benchmarks/checkpoints.py ran with them, and they need nothing new.
+_LARGE = {"bitsandbytes": "0.51.0"}
 _LAUNCHING = {"psutil", "rich", "snakemake", "snakemake-interface-logger-plugins", "yte"}
 _RECORDS = {"numpy", "pyarrow", "pydantic"}
 _TEXT = {"openpyxl", "pysbd", "rouge-score", "sacrebleu"}  # for prompts, sentences and labels
@@ -27,6 +30,9 @@ def pins(names: Iterable[str]) -> list[str]:
     while waiting:
         name = canonicalize_name(waiting.pop())
         if name in found or name.startswith(("nvidia-", "cuda-", "triton")):
+            continue
+        if name in _LARGE:
+            found[name] = _LARGE[name]
             continue
         try:
             found[name] = version(name).partition("+")[0]  # without `+cpu`: any build will do
@@ -60,12 +66,13 @@ def generated() -> dict[Path, str]:
     every = {*direct, *(Requirement(name).name for name in extras)}
     # The launcher imports users' detector files, so it has all that a scoring job has.
     launcher = pins({*direct, "snakemake-executor-plugin-slurm"} - _MODELS)
+    for_models = {*_MODELS, *_CHECKPOINTS, *_RECORDS, *_TEXT, *_MATCHING, "pillow"}
     tagger = [f"spacy={version('spacy').rpartition('.')[0]}", "spacy-model-en_core_web_sm=3.8.0"]
     return {
         HERE / "pins.txt": "\n".join([_NOTE, *pins(every), ""]),
         HERE / "launcher.txt": "\n".join([_NOTE, "--editable ./envs/launcher", *launcher, ""]),
         HERE / "core.yaml": conda_environment({*direct, "openai"} - _MODELS - _LAUNCHING),
-        HERE / "model.yaml": conda_environment({*_MODELS, *_RECORDS, *_TEXT, *_MATCHING}),
+        HERE / "model.yaml": conda_environment(for_models),
         HERE / "tagger.yaml": conda_environment({*_RECORDS, *_TEXT}, *tagger),
     }
 

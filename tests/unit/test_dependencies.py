@@ -14,7 +14,9 @@ from packaging.utils import canonicalize_name
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-FOR_USERS = [*PROJECT["dependencies"], *EXTRAS["api"], *EXTRAS["slurm"], *EXTRAS["focus"]]
+FOR_USERS = PROJECT["dependencies"] + [
+    line for extra, lines in EXTRAS.items() if extra != "dev" for line in lines
+]
 
 
 def imported_by(file):

@@ -44,11 +44,7 @@ def check_before_starting(due):
     from secondguess.doctor.downloads import check_downloads
 
     findings, sizes = check_downloads(plan, due.__contains__)
-    jobs = [
-        (demand, plan.parameters_of(demand.model, sizes))
-        for output, demand in DEMANDS.items()
-        if output in due
-    ]
+    jobs = [plan.sized(demand, sizes) for output, demand in DEMANDS.items() if output in due]
     if SITE and known_nodes():
         findings += check_scheduler(SITE, known_nodes(), jobs)
     PROBLEMS.extend(finding for finding in findings if finding.is_fault)

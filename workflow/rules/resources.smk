@@ -71,8 +71,7 @@ def model_resources(output):
     """Make the resources of a rule that runs a model, from the pattern of its first output."""
 
     def job_of(wildcards):
-        demand = DEMANDS[output.format(**wildcards)]
-        return demand, plan.parameters_of(demand.model)
+        return plan.sized(DEMANDS[output.format(**wildcards)])
 
     return resources_of(job_of)
 
@@ -80,7 +79,7 @@ def model_resources(output):
 def largest_model(wildcards):
     """Return a job without work, for the model that needs the largest GPU."""
     checks = [ModelCheck(**check) for check in store.read_json(f"{DOCTOR}/models.json")["models"]]
-    jobs = [(Demand(c.model, 0, 0), c.parameters) for c in checks]
+    jobs = [(Demand(c.model, 0, 0, packed_bytes=c.packed_bytes), c.parameters) for c in checks]
     return max(jobs, key=lambda job: job[0].gigabytes_per_gpu(job[1]))
 
 

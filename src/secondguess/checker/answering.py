@@ -7,22 +7,23 @@ from typing import Any
 from secondguess.backends.registry import BACKENDS
 from secondguess.config.specs import GenerationSpec, ModelSpec
 from secondguess.errors import UserError
-from secondguess.models.hub import cached_revision, download
+from secondguess.models.hub import at_revision, cached_revision, download
 from secondguess.models.toolkit import Toolkit
 from secondguess.records import Generation, Question
 from secondguess.storage.fingerprints import fingerprint_if_folder
-from secondguess.study.provenance import without_paths
+from secondguess.study.provenance import name_of
 
 
 def pinned(spec: ModelSpec, revisions: Mapping[str, str]) -> str:
     """Download the revision that a study ran, if it ran this model."""
-    ran = revisions.get(without_paths(spec.source))
-    if spec.fingerprint and ran not in (None, spec.fingerprint):
+    ran = revisions.get(name_of(spec))
+    revision = str(download(at_revision(spec, ran) if ran else spec)["revision"])
+    if ran not in (None, revision):
         raise UserError(
-            f"{spec.source} has changed since the study ran, so its calibration does not hold. "
+            f"{spec.title} has changed since the study ran, so its calibration does not hold. "
             "Run the study again."
         )
-    return str(download(spec.model_copy(update={"revision": ran or spec.revision}))["revision"])
+    return revision
 
 
 class Answerer:
@@ -46,7 +47,7 @@ class Answerer:
     def identity(self) -> tuple[str, str]:
         """This is its name and revision. The caller's model counts as what it was loaded from."""
         if self.toolkit.revision:
-            return self.spec.model.source, self.toolkit.revision
+            return self.spec.model.title, self.toolkit.revision
         name = self.model.name_or_path
         if not name or hasattr(self.model, "peft_config"):
             return "a model that is not saved as it is", ""

@@ -54,7 +54,8 @@ class Deployment:
         data = {self.dataset.name: self.study.settings[self.dataset.name].as_config()}
         then = self._settings(provenance["config"], provenance["data"])
         now = self._settings(without_paths(self.study.as_config()), without_paths(data))
-        return [*_differences(then, now), *self._edited(provenance.get("fingerprints"))]
+        changed = dict.fromkeys(_differences(then, now))
+        return [*changed, *self._edited(provenance.get("fingerprints"))]
 
     def _settings(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
         scope = (config.get("claims") or {}) if self.level == "claim" else config
@@ -63,6 +64,7 @@ class Deployment:
             "sampling.samples": config["sampling"]["samples"],
             "helpers": config["helpers"],
             "model": _relevant("model", model) or None,
+            "model.adapter": model.get("adapter"),  # even if the study is older than the key
             "endpoint": _relevant("endpoint", model.get("endpoint")) or None,
             "dataset": _relevant("dataset", _entry(config["datasets"], self.dataset.name)),
             **{key: own.get(key) for key in ("task", "prompt", "sampling")},

@@ -73,7 +73,14 @@ class StudyResults:
     def revisions(self) -> dict[str, str]:
         """These are the revisions that the study ran. A Hub name may have moved on since."""
         models = self._provenance["models"].items()
-        return {name: found["revisions"][0] for name, found in models if found["revisions"]}
+        # Two entries may share a name there, as ../a/final and ../b/final do.
+        is_noted = (self._folder / "models.csv").exists()
+        own = {*self._rows("models.csv")["revision"]} if is_noted else set()
+        return {
+            name: max(found["revisions"], key=own.__contains__)
+            for name, found in models
+            if found["revisions"]
+        }
 
     def _rows(self, name: str, **wanted: str) -> pd.DataFrame:
         frame = store.read_frame(self._folder / name)

@@ -18,6 +18,7 @@ from secondguess.doctor.downloads import check_downloads
 from secondguess.doctor.findings import Finding, finding_of
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.errors import UserError
+from secondguess.models.checkpoints import Size
 from secondguess.models.toolkit import load_tagger
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.planner import plan_study
@@ -31,12 +32,14 @@ def _is_due(path: str) -> bool:
     return not Path(path).exists()
 
 
-def _model_checks(plan: Plan, sizes: Mapping[str, int]) -> list[ModelCheck]:
+def _model_checks(plan: Plan, sizes: Mapping[str, Size]) -> list[ModelCheck]:
     """Leave out the models that cannot be read, whose size is 0."""
     return [
-        ModelCheck(model=model, role=role, parameters=size)
+        ModelCheck(
+            model=model, role=role, parameters=size.parameters, packed_bytes=size.packed_bytes
+        )
         for record, (model, role) in plan.downloads.items()
-        if model.is_local and (size := sizes.get(record, plan.parameters_of(model)))
+        if model.is_local and (size := sizes.get(record, plan.size_of(model))).parameters
     ]
 
 
@@ -50,14 +53,14 @@ def _on_this_machine(plan: Plan, checks: list[ModelCheck]) -> Iterator[Finding]:
         yield Finding("Architectures and GPU", advice, "unchecked")
         return
     if checks:
-        from secondguess.doctor.machine import check_gpu, check_models
+        from secondguess.doctor.machine import check_gpu, check_models, check_without_cuda
 
         yield from check_models(checks)
-        wanted = [check for check in checks if check.model.device != "cpu"]
+        wanted = [check for check in checks if check.model.may_use_cuda]
         if wanted and (visible_gpus() or any(check.model.device == "cuda" for check in wanted)):
             yield from check_gpu(wanted)
         else:
-            yield Finding("GPU", "none is used, so the models run on the processor")
+            yield check_without_cuda(checks)
     for source in (
         job.spec.model.source for job in plan.jobs.values() if job.rule == "find_tagger"
     ):
@@ -81,12 +84,12 @@ def _by_jobs(file: Path, plan: Plan, checks: list[ModelCheck], rule: str) -> Ite
         yield Finding(f"The job {rule}", f"It failed. {log} ends with:\n{ending}", "problem")
 
 
-def _on_the_cluster(file: Path, plan: Plan, sizes: Mapping[str, int]) -> Iterator[Finding]:
+def _on_the_cluster(file: Path, plan: Plan, sizes: Mapping[str, Size]) -> Iterator[Finding]:
     with Path(profile_folder(), "config.yaml").open(encoding="utf-8") as profile:
         yte.process_yaml(profile)  # it puts the site's settings into the environment
     site, nodes = Site.from_environment(), read_nodes()
     jobs = [
-        (job.demand, plan.parameters_of(job.demand.model, sizes))
+        plan.sized(job.demand, sizes)
         for output, job in plan.jobs.items()
         if job.demand and any(map(_is_due, job.writes or [output]))
     ]

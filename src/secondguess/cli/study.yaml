@@ -2,7 +2,9 @@
 name: mine  # the report will be results/mine/report.html
 
 models:
-  - HuggingFaceTB/SmolLM2-360M-Instruct  # a Hub id, or your checkpoint's folder
+  - name: HuggingFaceTB/SmolLM2-360M-Instruct  # a Hub id, or your checkpoint's folder
+    thinking: false  # a reasoning model answers at once. With true, it reasons first.
+    # adapter: my-lora  # a PEFT adapter for it: a Hub id or a folder
   # Behind an OpenAI-compatible server, with the key in $OPENAI_API_KEY:
   # - {name: my-model, endpoint: "http://127.0.0.1:8080/v1"}
   # Answers that are in the file already, in the column `response`:

@@ -82,8 +82,8 @@ class Model(Settings):
     """A branch, tag or commit on the Hub. For an endpoint, change it to ask anew."""
     dtype: Dtype = "auto"
     """`auto` is bfloat16 where the hardware has it, otherwise float32."""
-    device: Literal["auto", "cpu", "cuda"] = "auto"
-    """`auto` is CUDA if there is a card, and stops if torch cannot use it. `cpu` asks for none."""
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    """`auto` is CUDA if there is a card, or else Apple's MPS if that works, or else the CPU."""
     gpus: PositiveInt = 1
     """How many cards to spread the model over."""
     batch_size: PositiveInt | None = None
@@ -94,6 +94,8 @@ class Model(Settings):
     """Whether to run the Python code that comes with the model."""
     adapter: Name | None = None
     """A PEFT adapter for this model, such as a LoRA: a Hub id or a folder."""
+    adapter_revision: Name | None = None
+    """A branch, tag or commit of the adapter on the Hub."""
     thinking: bool | None = None
     """Whether it [reasons first](../docs/models.md#thinking). By default, its template decides."""
     max_thinking_tokens: PositiveInt | None = None
@@ -133,6 +135,21 @@ class Model(Settings):
         if self.samples and self.endpoint:
             raise ValueError(
                 "with `answers` and `samples`, nothing is requested. Remove `endpoint`."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _check_adapter(self) -> Self:
+        if self.adapter_revision and not self.adapter:
+            raise ValueError("`adapter_revision` goes with `adapter`. Add that.")
+        if self.adapter and self.endpoint:
+            raise ValueError(
+                "a server loads its own adapters. Remove `adapter`, and name the model as the "
+                "server lists that adapter."
+            )
+        if self.adapter and not self.is_local:
+            raise ValueError(
+                "`adapter` needs a local model. Name its base in `path`, or remove `adapter`."
             )
         return self
 

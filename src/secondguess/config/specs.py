@@ -24,6 +24,12 @@ CHAT_KEYS = {
 }
 
 
+class AdapterSpec(Spec):
+    source: str  # a Hub id or a folder
+    revision: str | None = None
+    fingerprint: str | None = None  # of a folder's content
+
+
 class ModelSpec(Spec):
     source: str  # a Hub id, a folder or an endpoint's model
     backend: str = "local"
@@ -32,6 +38,7 @@ class ModelSpec(Spec):
     revision: str | None = None
     fingerprint: str | None = None  # of a folder's content
     code: str | None = None  # a digest of a folder's Python files, if they are run
+    adapter: AdapterSpec | None = None
     dtype: str = "float32"
     device: str = "auto"
     gpus: int = 1
@@ -52,12 +59,26 @@ class ModelSpec(Spec):
         return BACKENDS[self.backend].is_local
 
     @property
+    def may_use_cuda(self) -> bool:
+        return self.device in {"auto", "cuda"}
+
+    @property
+    def parts(self) -> "list[ModelSpec | AdapterSpec]":
+        """These are the model and its adapter, if it has one. Each has files of its own."""
+        return [self, self.adapter] if self.adapter else [self]
+
+    @property
+    def title(self) -> str:
+        return " + ".join(part.source for part in self.parts)
+
+    @property
     def identity(self) -> object:
         """This says which weights they are. A folder may move or be touched and stay the same."""
         if server := self.endpoint:
             asked = server.model_dump(include={"url", "logprobs", "top_logprobs", "extra_body"})
             return [self.source, self.revision, server.is_strict, asked]
-        weights = self.fingerprint or [self.source, self.revision]
+        found = [part.fingerprint or [part.source, part.revision] for part in self.parts]
+        weights = found if self.adapter else found[0]
         return [weights, self.code or "own code"] if self.trust_remote_code else weights
 
 
@@ -132,6 +153,7 @@ class ModelCheck(Spec):
     model: ModelSpec
     role: str
     parameters: float
+    packed_bytes: int = 0
 
 
 class SignalSpec(Spec):

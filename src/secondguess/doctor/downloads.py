@@ -14,23 +14,24 @@ from secondguess.data.hub import check_reachable
 from secondguess.doctor.findings import Finding, finding_of
 from secondguess.errors import UserError
 from secondguess.models import hub
+from secondguess.models.checkpoints import Size
 from secondguess.pipeline.estimate import estimate
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.work import download_of, record_of
 
 
-def _check_model(model: ModelSpec) -> tuple[Finding, hub.Size]:
+def _check_model(model: ModelSpec) -> tuple[Finding, Size]:
     if server := model.endpoint:
         if server.key_env and not os.environ.get(server.key_env):
             fault = f"The variable {server.key_env} is not set. Export the key there."
-            return Finding(model.source, fault, "problem"), hub.Size()
-        return Finding(model.source, "no request is sent to a server", "unchecked"), hub.Size()
+            return Finding(model.source, fault, "problem"), Size()
+        return Finding(model.source, "no request is sent to a server", "unchecked"), Size()
     try:
         size = hub.size_of(model)
     except UserError as error:
-        return Finding(model.source, str(error), "problem"), hub.Size()
+        return Finding(model.title, str(error), "problem"), Size()
     state = f"{size.missing_bytes / 1e9:.1f} GB to download" if size.missing_bytes else "on disk"
-    return Finding(model.source, f"readable, {state}"), size
+    return Finding(model.title, f"readable, {state}"), size
 
 
 def _check_dataset(spec: SelectionSpec) -> str:
@@ -57,7 +58,7 @@ def _check_disks(needs: dict[Path, float]) -> Iterator[Finding]:
 
 def check_downloads(
     plan: Plan, is_due: Callable[[str], bool]
-) -> tuple[list[Finding], dict[str, int]]:
+) -> tuple[list[Finding], dict[str, Size]]:
     """Check what is due. Also return the sizes that this found, by each model's record."""
     models = [
         m
@@ -77,5 +78,5 @@ def check_downloads(
         Path("results").resolve(): estimate(plan, is_due, has_gpu=False).bytes,
     }
     findings = [*(finding for finding, _ in of_models), *of_datasets, *_check_disks(needs)]
-    sizes = (size.parameters for _, size in of_models)
+    sizes = (size for _, size in of_models)
     return findings, dict(zip(map(record_of, models), sizes, strict=True))

@@ -19,14 +19,38 @@ log = logging.getLogger(__name__)
 def pick_device(device: str = "auto") -> torch.device:
     """Return the device. `auto` prefers a GPU, and a job that holds one must use it."""
     held = int(os.environ.get(HELD_GPUS, 0))
-    if device == "cpu" or (device == "auto" and not held and not torch.cuda.is_available()):
-        return torch.device("cpu")
+    if device == "auto" and not held and not torch.cuda.is_available():
+        device = "mps" if _mps_computes(torch.float32) else "cpu"
+    elif device == "mps" and not _mps_computes(torch.float32):
+        raise UserError(
+            f"torch {torch.__version__} cannot compute on Apple's MPS here, which needs a Mac with "
+            "Apple silicon and a recent macOS. Remove `device`, or set `device: cpu`."
+        )
+    if device in {"cpu", "mps"}:
+        return torch.device(device)
     if fault := _cuda_fault(max(held, 1)):
         raise UserError(
             f"torch {torch.__version__} {fault}. {describe_driver()}\n{_remedy()} To run on the "
             "processor instead, set `device: cpu` for each model."
         )
     return torch.device("cuda")
+
+
+def pick_training_device(device: str = "auto") -> torch.device:
+    """Return the device for a trained detector. They are small, so on a Mac it is the processor."""
+    picked = pick_device(device)
+    return torch.device("cpu") if picked.type == "mps" else picked
+
+
+def _mps_computes(dtype: torch.dtype) -> bool:
+    """A virtual Mac lists the device, and fails only when it is used."""
+    if not torch.backends.mps.is_available():
+        return False
+    try:
+        ones = torch.ones(2, 2, dtype=dtype, device="mps")
+        return (ones @ ones).sum().item() == 8
+    except (RuntimeError, TypeError):
+        return False
 
 
 def _cuda_fault(count: int) -> str | None:
@@ -65,6 +89,8 @@ def _remedy() -> str:
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    if device.type == "mps":
+        return _mps_computes(torch.bfloat16)
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
@@ -80,8 +106,16 @@ def pick_dtype(dtype: str, device: torch.device) -> torch.dtype:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "Apple MPS"
     name = torch.cpu.get_capabilities().get("cpu_name") or platform.machine()
     return f"{name}, {torch.get_num_threads()} thread(s)"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """MPS raises a plain RuntimeError, when memory is full or one tensor is too large for it."""
+    of_mps = ("MPS backend out of memory", "Invalid buffer size")
+    return isinstance(error, torch.OutOfMemoryError) or str(error).startswith(of_mps)
 
 
 def in_batches(
@@ -93,7 +127,9 @@ def in_batches(
         batch = items[done : done + size]
         try:
             results = run(batch)
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             if len(batch) == 1:
                 raise UserError(
                     "The GPU ran out of memory on a single input. Spread the model over more "
@@ -105,7 +141,7 @@ def in_batches(
             continue
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
         size = len(batch) // 2
-        torch.cuda.empty_cache()
+        (torch.mps if torch.backends.mps.is_available() else torch.cuda).empty_cache()
         log.warning("Out of GPU memory: going on with batches of %d.", size)
 
 

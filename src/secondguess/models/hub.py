@@ -1,17 +1,15 @@
 """Download a model once and record its revision, so that every later job runs offline."""
 
-import json
-import math
-import re
-import struct
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import (
     HfApi,
+    ModelInfo,
     get_hf_file_metadata,
     get_token,
+    hf_hub_download,
     hf_hub_url,
     snapshot_download,
     try_to_load_from_cache,
@@ -22,97 +20,116 @@ from huggingface_hub.errors import (
     RevisionNotFoundError,
 )
 
-from secondguess.config.specs import ModelSpec
+from secondguess.config.specs import AdapterSpec, ModelSpec
 from secondguess.errors import UserError, first_line
+from secondguess.models import checkpoints
+from secondguess.models.checkpoints import ADAPTER_CONFIG, CONFIG, WEIGHTS, Size
 from secondguess.runtime.progress import DownloadBar
 
-_WEIGHTS = (".safetensors", ".bin")
-_SMALL_FILES = (".json", ".txt", ".model", ".jinja", ".tiktoken")
+Part = ModelSpec | AdapterSpec
 
-
-def needed_files(files: list[str], code: bool = False) -> list[str]:
-    """List one copy of the weights, with the configs and the tokenizer.
-
-    Folders count only if they are a sentence encoder's modules, such as `1_Pooling`. The others
-    hold exports and original checkpoints.
-    """
-    near = [name for name in files if "/" not in name or name[0].isdigit()]
-
-    def weights(stem: str, suffix: str) -> list[str]:
-        return [n for n in near if Path(n).name.startswith(stem) and n.endswith(suffix)]
-
-    small = [name for name in near if name.endswith(_SMALL_FILES + (".py",) * code)]
-    return small + (weights("model", ".safetensors") or weights("pytorch_model", ".bin"))
+# The revision of a model with an adapter is both of theirs, with this between. So whatever notes or
+# compares a revision tells the two apart.
+_JOINT = "+"
 
 
 def download(spec: ModelSpec) -> dict[str, Any]:
     """Download a model, and return the record that later jobs find it by."""
     if not spec.is_local:
         return {"revision": spec.revision or "", "parameters": 0}
-    folder = Path(spec.source) if spec.fingerprint else _fetch(spec)
-    parameters = _count_parameters(folder, spec.source)
-    return {"revision": spec.fingerprint or folder.name, "parameters": parameters}
+    fetch_config(spec)
+    folders = [_fetch(part, with_weights=True) for part in spec.parts]
+    size = checkpoints.size_in(spec, folders[0])
+    record = {"revision": _revision(spec, folders), "parameters": size.parameters}
+    return record | ({"packed_bytes": size.packed_bytes} if size.packed_bytes else {})
 
 
 def fetch_config(spec: ModelSpec) -> str:
-    """Download all of a model but its weights, and return the revision."""
-    if spec.fingerprint:
-        _count_parameters(Path(spec.source), spec.source)  # it refuses a folder without a model
-    return spec.fingerprint or _fetch(spec, with_weights=False).name
+    """Download all but a model's weights, check for its packages, and return the revision."""
+    folders = [_fetch(part, with_weights=False) for part in spec.parts]
+    for part, folder in zip(spec.parts, folders, strict=True):
+        checkpoints.check_runnable(part, folder)
+    return _revision(spec, folders)
 
 
-@dataclass(frozen=True)
-class Size:
-    parameters: int = 0
-    missing_bytes: int = 0  # that the cache lacks
+def _revision(spec: ModelSpec, folders: list[Path]) -> str:
+    pairs = zip(spec.parts, folders, strict=True)
+    return _JOINT.join(part.fingerprint or folder.name for part, folder in pairs)
+
+
+def at_revision(spec: ModelSpec, revision: str) -> ModelSpec:
+    """Return a spec that downloads the revision of an earlier record. Folders are as they are."""
+    own, _, of_adapter = revision.partition(_JOINT)
+    adapter = spec.adapter and spec.adapter.model_copy(update={"revision": of_adapter})
+    return spec.model_copy(update={"revision": own, "adapter": adapter})
 
 
 def size_of(spec: ModelSpec) -> Size:
-    """Check that a model may be read, and return its size. Nothing is downloaded."""
-    name = spec.source
-    if spec.fingerprint:
-        return Size(_count_parameters(Path(name), name))
+    """Check that a model may be read, and return its size. No weights are downloaded."""
+    sizes = [*map(_size_of, spec.parts)]
+    return replace(sizes[0], missing_bytes=sum(size.missing_bytes for size in sizes))
+
+
+def _size_of(part: Part) -> Size:
+    def on_disk(folder: Path) -> Size:
+        return checkpoints.size_in(part, folder) if isinstance(part, ModelSpec) else Size()
+
+    if part.fingerprint:
+        return on_disk(_fetch(part, with_weights=False))
+    name = part.source
     try:
-        info = HfApi().model_info(name, revision=spec.revision, files_metadata=True, timeout=20)
+        info = HfApi().model_info(name, revision=part.revision, files_metadata=True, timeout=20)
         sizes = {file.rfilename: file.size or 0 for file in info.siblings or []}
-        files = _with_weights(name, needed_files([*sizes], spec.trust_remote_code))
+        files = _files_of(part, info)
         missing = [f for f in files if not try_to_load_from_cache(name, f, revision=info.sha)]
         if missing:  # anyone may list a gated model's files
-            get_hf_file_metadata(hf_hub_url(name, missing[-1], revision=spec.revision), timeout=20)
+            get_hf_file_metadata(hf_hub_url(name, missing[-1], revision=part.revision), timeout=20)
     except Exception as error:
-        return Size(_count_parameters(_cached_or_refusal(spec, error), name))
-    weights = sum(sizes[file] for file in files if file.endswith(_WEIGHTS))
+        return on_disk(_cached_or_refusal(part, error))
+    weights = sum(sizes[file] for file in files if file.endswith(WEIGHTS))
     # Without safetensors the Hub gives no count, and such old checkpoints are mostly in float32.
     parameters = info.safetensors.total if info.safetensors else weights // 4
-    return Size(max(parameters, 1), sum(sizes[file] for file in missing))
+    packed = weights if checkpoints.stays_packed(info.config or {}) else 0
+    return Size(max(parameters, 1), packed, sum(sizes[file] for file in missing))
 
 
-def _fetch(spec: ModelSpec, with_weights: bool = True) -> Path:
-    name = spec.source
+def _files_of(part: Part, info: ModelInfo) -> list[str]:
+    def fetch(file: str) -> Path:
+        return Path(hf_hub_download(part.source, file, revision=part.revision))
+
+    return checkpoints.files_of(part, [file.rfilename for file in info.siblings or []], fetch)
+
+
+def _fetch(part: Part, with_weights: bool) -> Path:
+    """Return the folder of a model or an adapter, and refuse one that holds neither."""
+    name = part.source
+    if part.fingerprint:
+        checkpoints.files_in(part, Path(name))
+        return Path(name)
     try:
-        listed = HfApi().model_info(name, revision=spec.revision).siblings or []
-        files = needed_files([file.rfilename for file in listed], spec.trust_remote_code)
-        wanted = [f for f in _with_weights(name, files) if with_weights or not f.endswith(_WEIGHTS)]
+        files = _files_of(part, HfApi().model_info(name, revision=part.revision))
+        wanted = [file for file in files if with_weights or not file.endswith(WEIGHTS)]
         options: dict[str, Any] = {"allow_patterns": wanted, "tqdm_class": DownloadBar}
-        return Path(snapshot_download(name, revision=spec.revision, **options))
+        return Path(snapshot_download(name, revision=part.revision, **options))
     except Exception as error:  # the HTTP client's errors share no base class with the Hub's
-        return _cached_or_refusal(spec, error)
+        return _cached_or_refusal(part, error)
 
 
-def _cached_or_refusal(spec: ModelSpec, error: Exception) -> Path:
+def _cached_or_refusal(part: Part, error: Exception) -> Path:
     """Return the cache's copy if the Hub is out of reach. Otherwise say what the Hub refused."""
-    name = spec.source
+    name, is_adapter = part.source, isinstance(part, AdapterSpec)
+    kind, key = ("adapter", "adapter_revision") if is_adapter else ("model", "revision")
     if isinstance(error, UserError):
         raise error
     if isinstance(error, GatedRepoError):
         state = "your token has no access yet" if get_token() else "no token is set"
         raise UserError(
-            f"The model {name} is gated. Accept its terms at https://huggingface.co/{name} and "
+            f"The {kind} {name} is gated. Accept its terms at https://huggingface.co/{name} and "
             f"wait for the licence, then run `hf auth login` or set HF_TOKEN: {state}."
         ) from None
     if isinstance(error, RevisionNotFoundError):
         raise UserError(
-            f"The model {name} has no revision '{spec.revision}'. Correct or remove `revision`."
+            f"The {kind} {name} has no revision '{part.revision}'. Correct or remove `{key}`."
         ) from None
     if isinstance(error, HfHubHTTPError) and error.response.status_code in {401, 403, 404}:
         raise UserError(
@@ -120,8 +137,8 @@ def _cached_or_refusal(spec: ModelSpec, error: Exception) -> Path:
             "Hub. Check the spelling. If it is private or gated, get access at "
             f"https://huggingface.co/{name} and run `hf auth login` or set HF_TOKEN."
         ) from None
-    folder = _cached(name, spec.revision)
-    if folder and any(file.name.endswith(_WEIGHTS) for file in folder.iterdir()):
+    folder = _cached(part, part.revision)
+    if folder and any(file.name.endswith(WEIGHTS) for file in folder.iterdir()):
         return folder
     raise UserError(
         f"Could not download {name}: {first_line(error)}\nRun the same command on a "
@@ -129,48 +146,34 @@ def _cached_or_refusal(spec: ModelSpec, error: Exception) -> Path:
     ) from None
 
 
-def _cached(name: str, revision: str | None) -> Path | None:
-    """Return the cache's snapshot, even if it holds only `needed_files`."""
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
+def _cached(part: Part, revision: str | None) -> Path | None:
+    """Return the cache's snapshot, even if it holds only the needed files."""
+    file = ADAPTER_CONFIG if isinstance(part, AdapterSpec) else CONFIG
+    config = try_to_load_from_cache(part.source, file, revision=revision)
     return Path(config).parent if isinstance(config, str) else None
 
 
 def cached_revision(name: str) -> str:
     """Return the commit that the cache holds as a Hub model's latest, if any."""
-    folder = _cached(name, None)
+    folder = _cached(ModelSpec(source=name), None)
     return folder.name if folder else ""
 
 
 def locate(spec: ModelSpec, revision: str) -> str:
     """Return the folder of a downloaded model, without touching the network."""
-    folder = spec.source if spec.fingerprint else _cached(spec.source, revision)
+    return _locate(spec, revision.partition(_JOINT)[0])
+
+
+def locate_adapter(spec: ModelSpec, revision: str) -> str | None:
+    return _locate(spec.adapter, revision.partition(_JOINT)[2]) if spec.adapter else None
+
+
+def _locate(part: Part, revision: str) -> str:
+    folder = part.source if part.fingerprint else _cached(part, revision)
     if folder is None:
         raise UserError(
-            f"{spec.source} is not in this machine's Hugging Face cache. Point HF_HOME at the "
+            f"{part.source} is not in this machine's Hugging Face cache. Point HF_HOME at the "
             "cache that the download used, on a disk that all nodes see. If that cache is gone, "
             "run again with `--forcerun download_model`; finished answers are kept."
         )
     return str(folder)
-
-
-def _with_weights(name: str, files: list[str]) -> list[str]:
-    if "config.json" not in files or not any(file.endswith(_WEIGHTS) for file in files):
-        raise UserError(
-            f"{name} has no config.json with weights beside it. Name a model in transformers' "
-            "format, as `save_pretrained` writes it. Merge an adapter first; GGUF is not read."
-        )
-    return files
-
-
-def _count_parameters(folder: Path, name: str) -> int:
-    files = _with_weights(name, needed_files([file.name for file in folder.iterdir()]))
-    count = 0
-    for file in (folder / file for file in files if file.endswith(_WEIGHTS)):
-        with file.open("rb") as stream:
-            if file.suffix == ".bin":  # its pickle comes first and names the dtype. It is not run.
-                has_16_bits = re.search(b"(Half|BFloat16)Storage", stream.read(2**16))
-                count += file.stat().st_size // (2 if has_16_bits else 4)
-                continue
-            header = json.loads(stream.read(struct.unpack("<Q", stream.read(8))[0]))
-        count += sum(math.prod(entry["shape"]) for entry in header.values() if "dtype" in entry)
-    return count

@@ -1,7 +1,9 @@
 """Load downloaded models onto the hardware."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,13 +14,16 @@ from tokenizers.processors import TemplateProcessing
 
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
-from secondguess.models import hardware
-from secondguess.models.hub import locate
+from secondguess.models import checkpoints, hardware
+from secondguess.models.hub import locate, locate_adapter
 from secondguess.models.packing import pack_linear_layers
 from secondguess.records import Floats
 
 # On a GPU, transformers would fetch kernels from the Hub, which fails in an offline job.
 _OWN_KERNELS = {"use_kernels": False}
+_VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -38,10 +43,25 @@ def _quietly() -> Iterator[None]:
 
 
 def _too_large(spec: ModelSpec) -> UserError:
+    if hardware.pick_device(spec.device).type == "mps":
+        return UserError(
+            f"{spec.source} does not fit in the memory that MPS may use. Choose a smaller model "
+            "or a 16-bit `dtype`, or set `device: cpu`."
+        )
     return UserError(
         f"{spec.source} does not fit on {spec.gpus} GPU(s). Raise its `gpus`, choose a larger "
         "card, or use `dtype: bfloat16` (on a V100, `float16`)."
     )
+
+
+@contextmanager
+def _fitting(spec: ModelSpec) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if hardware.is_out_of_memory(error):
+            raise _too_large(spec) from None
+        raise
 
 
 def missing_package(spec: ModelSpec, error: ImportError) -> UserError:
@@ -52,13 +72,13 @@ def missing_package(spec: ModelSpec, error: ImportError) -> UserError:
 
 
 def _from_pretrained(
-    load: Callable[..., Any], spec: ModelSpec, revision: str, **options: Any
+    load: Callable[..., Any], spec: ModelSpec, revision: str, folder: str = "", **options: Any
 ) -> Any:
+    """Load from the model's own folder, unless another is given."""
+    folder = folder or locate(spec, revision)
     try:
-        with _quietly():
-            return load(locate(spec, revision), trust_remote_code=spec.trust_remote_code, **options)
-    except torch.OutOfMemoryError:
-        raise _too_large(spec) from None
+        with _quietly(), _fitting(spec):
+            return load(folder, trust_remote_code=spec.trust_remote_code, **options)
     except ImportError as error:
         raise missing_package(spec, error) from None
     except (OSError, ValueError, SafetensorError) as error:
@@ -68,17 +88,55 @@ def _from_pretrained(
                 "machine. If you trust it, set `trust_remote_code: true` in its entry of `models`."
             ) from None
         raise UserError(
-            f"Could not load {spec.source}: {first_line(error)}\nCheck that it is the "
+            f"Could not load {spec.title}: {first_line(error)}\nCheck that it is the "
             "right kind of model for its place in the study, and that its files are whole."
         ) from None
 
 
 def load_config(spec: ModelSpec, revision: str) -> Any:
-    return _from_pretrained(transformers.AutoConfig.from_pretrained, spec, revision)
+    config = _from_pretrained(transformers.AutoConfig.from_pretrained, spec, revision)
+    if settings := checkpoints.quantisation_of(config.to_dict()):
+        from transformers.quantizers.auto import AutoHfQuantizer
+
+        method = settings["quant_method"]
+        with _quietly():
+            is_known = method and AutoHfQuantizer.supports_quant_method(settings)
+        if not is_known:  # transformers would read the weights and leave out their scales
+            raise UserError(
+                f"{spec.source} is quantised with {method or 'an unnamed method'}, which "
+                "transformers cannot read. Name another copy of the model, or serve this one and "
+                "name its `endpoint`."
+            )
+        if method in checkpoints.DEQUANTISED:
+            config.quantization_config = {**settings, "dequantize": True}
+    return config
+
+
+def adapter_with(spec: ModelSpec, revision: str, *files: str) -> str:
+    """Return the folder of the model's adapter if it holds any of these files, or else ""."""
+    folder = locate_adapter(spec, revision)
+    return folder if folder and any(Path(folder, file).exists() for file in files) else ""
+
+
+def _adapters_template(spec: ModelSpec, revision: str) -> Any:
+    if folder := adapter_with(spec, revision, "chat_template.jinja"):
+        return Path(folder, "chat_template.jinja").read_text(encoding="utf-8")
+    for file in ("tokenizer_config.json", "chat_template.json"):
+        folder = adapter_with(spec, revision, file)
+        if folder and (found := checkpoints.read_settings(Path(folder, file)).get("chat_template")):
+            return found if isinstance(found, str) else {t["name"]: t["template"] for t in found}
+    return None
 
 
 def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
-    tokenizer = _from_pretrained(transformers.AutoTokenizer.from_pretrained, spec, revision)
+    """Load the model's tokenizer and chat template. An adapter's own replace either."""
+    load = transformers.AutoTokenizer.from_pretrained
+    tokenizer = _from_pretrained(load, spec, revision)
+    template = _adapters_template(spec, revision) or tokenizer.chat_template
+    if folder := adapter_with(spec, revision, *_VOCABULARIES):
+        config = load_config(spec, revision)
+        tokenizer = _from_pretrained(load, spec, revision, folder, config=config)
+    tokenizer.chat_template = template
     if isinstance(tokenizer, transformers.DebertaTokenizer):
         _separate_pairs_once(tokenizer)
     return tokenizer
@@ -99,8 +157,12 @@ def _separate_pairs_once(tokenizer: Any) -> None:
 
 
 def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
+    """Return transformers' own model, with any adapter inside it."""
     device = hardware.pick_device(spec.device)
     spread = device.type == "cuda" and spec.gpus > 1
+    config, options = load_config(spec, revision), _without_stray_adapter(spec, revision)
+    if is_quantised := bool(checkpoints.quantisation_of(config.to_dict())):
+        options["config"] = config
     model, report = _from_pretrained(
         auto_class.from_pretrained,
         spec,
@@ -109,6 +171,7 @@ def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
         device_map="balanced" if spread else device,
         output_loading_info=True,
         **_OWN_KERNELS,
+        **options,
     )
     if report["missing_keys"]:  # transformers fills them with random numbers
         raise UserError(
@@ -117,8 +180,48 @@ def load_model(auto_class: Any, spec: ModelSpec, revision: str) -> Any:
         )
     if any(weight.device.type != device.type for weight in model.parameters()):
         raise _too_large(spec)  # what the GPUs do not hold, transformers leaves on the processor
-    pack_linear_layers(model)
+    if is_quantised:  # Some formats unpack themselves in their first pass.
+        _try_out(model.eval(), spec, "Try another `dtype` or `device`.")
+    if folder := locate_adapter(spec, revision):
+        model = _adapted(model, spec, folder)
+    # A quantised layer may be an `nn.Linear` with hooks, and an adapter's reads its inner weights.
+    if not getattr(model, "is_quantized", False) and not hasattr(model, "peft_config"):
+        pack_linear_layers(model)
     return model.eval()
+
+
+def _without_stray_adapter(spec: ModelSpec, revision: str) -> dict[str, Any]:
+    """Return the options that keep transformers from applying an adapter beside whole weights.
+
+    It would do so only if PEFT happens to be installed, and such weights are often merged already.
+    """
+    if not Path(locate(spec, revision), checkpoints.ADAPTER_CONFIG).exists():
+        return {}
+    if not spec.adapter:
+        log.warning("%s also holds an adapter. To apply it, name it in `adapter`.", spec.source)
+    return {"adapter_kwargs": {"subfolder": "no-adapter"}}
+
+
+def _adapted(model: Any, spec: ModelSpec, folder: str) -> Any:
+    from secondguess.models.adapters import with_adapter  # PEFT is an extra
+
+    with _quietly(), _fitting(spec):
+        model = with_adapter(model, spec, folder).eval()
+        if Path(folder, "generation_config.json").exists():  # It may name another end of turn.
+            model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
+    remedy = "If tokens were added, save the adapter with its input and output embeddings."
+    _try_out(model, spec, f"Check that its training did not diverge. {remedy}")
+    return model
+
+
+def _try_out(model: Any, spec: ModelSpec, remedy: str) -> None:
+    """Refuse a model whose logits for two tokens are not numbers."""
+    tokens = torch.tensor([[1, 2]], device=model.device)
+    decoder = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
+    with _quietly(), _fitting(spec), torch.no_grad():
+        logits = model(input_ids=tokens, **decoder).logits
+    if logits.isnan().any():
+        raise UserError(f"{spec.title} gives logits that are not numbers. {remedy}")
 
 
 class Embedder:

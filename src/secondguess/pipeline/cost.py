@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from secondguess.config.specs import ModelSpec
+from secondguess.models.checkpoints import Size
 
 # Sustained operations per second. A GPU's are assumed: about a tenth of an A100's peak in 16 bits,
 # and half of it in float32.
@@ -24,17 +25,23 @@ def nominal_parameters(source: str, role: str) -> float:
     return float(named[1]) * {"m": 1e6, "b": 1e9}[named[2]] if named else 1e9
 
 
-def recorded_parameters(record: str) -> int | None:
+def recorded_size(record: str) -> Size | None:
     """Return the size that a download noted. If its record is damaged, the job says so."""
     try:
-        return int(json.loads(Path(record).read_bytes())["parameters"])
+        noted = json.loads(Path(record).read_bytes())
+        return Size(int(noted["parameters"]), noted.get("packed_bytes", 0))
     except (FileNotFoundError, ValueError):
         return None
 
 
-def gpu_gigabytes(parameters: float, bytes_each: int) -> float:
+def weight_bytes(parameters: float, bytes_each: int, packed_bytes: int = 0) -> float:
+    """A quantised checkpoint has some layers in 16 bits, which float32 at most doubles."""
+    return (packed_bytes / 2 or parameters) * bytes_each
+
+
+def gpu_gigabytes(weights: float) -> float:
     """Return the GiB that a model's cards need together: its weights, and room for a batch."""
-    return 1.2 * parameters * bytes_each / 2**30 + 2
+    return 1.2 * weights / 2**30 + 2
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,7 @@ class Demand:
     usual_tokens: float = 0  # for estimates, which leave out labels and training
     stored_bytes: float = 0
     has_gpu: bool = True  # whether the machine has one
+    packed_bytes: int = 0  # of a quantised model's weights, once its `Size` is known
 
     def __add__(self, other: "Demand") -> "Demand":
         names = ("tokens", "usual_tokens", "stored_bytes")
@@ -56,7 +64,7 @@ class Demand:
 
     @property
     def on_gpu(self) -> bool:
-        return self.has_gpu and self.model.device != "cpu"
+        return self.has_gpu and self.model.may_use_cuda
 
     @property
     def gpus(self) -> int:
@@ -69,15 +77,18 @@ class Demand:
         dtype = self.model.dtype
         return 2 if dtype.endswith("16") or (dtype == "auto" and self.on_gpu) else 4
 
+    def _weight_bytes(self, parameters: float) -> float:
+        return weight_bytes(parameters, self._bytes_each, self.packed_bytes)
+
     def gigabytes_per_gpu(self, parameters: float) -> float:
         """Return the GiB that each of its cards needs."""
         if not self.gpus:
             return 0
-        return gpu_gigabytes(parameters if self.loads_model else 0, self._bytes_each) / self.gpus
+        return gpu_gigabytes(self._weight_bytes(parameters) if self.loads_model else 0) / self.gpus
 
     def memory_mb(self, parameters: float) -> int:
         """A processor holds a second copy of up to 8 GB of the weights while it packs them."""
-        weights = parameters * self._bytes_each / 1e6
+        weights = self._weight_bytes(parameters) / 1e6
         packed = 0 if self.on_gpu else min(weights, 8000)
         return math.ceil(weights + packed + 5000 + 2 * self.questions)
 
@@ -90,7 +101,7 @@ class Demand:
 
     def minutes(self, parameters: float) -> int:
         """Allow for starting, for loading, and for twice the computing."""
-        loading = parameters * self._bytes_each / _DISK_SPEED
+        loading = self._weight_bytes(parameters) / _DISK_SPEED
         return math.ceil((_START_SECONDS + loading + 2 * self.computing_seconds(parameters)) / 60)
 
     def amounts(self, parameters: float, attempt: int) -> dict[str, int]:

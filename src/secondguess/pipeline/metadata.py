@@ -133,6 +133,10 @@ def _detector(
 def _notes(study: ResolvedStudy, model: Model) -> Iterator[str]:
     """Say what a reader must know of answers that are not a local model's own."""
     reader = short_name(model.source)
+    if model.adapter:
+        reader += f" with the adapter {short_name(model.adapter)}"
+        if not model.answers:
+            yield f"{short_name(model.name)} is {reader}."
     if model.answers and model.is_local:
         drew = "" if model.samples else ", and drew the samples"
         yield f"{reader} read the answers of {model.name} under this study's prompt{drew}."
@@ -156,6 +160,7 @@ def _departures(study: ResolvedStudy) -> list[str]:
         "other questions than the first 1,000": any(
             (d.limit or study.limit) != 1000 or d.offset or d.ids for d in papers
         ),
+        "an adapter on a model": any(model.adapter for model in study.models),
         "another encoder for the semantic label": bool(encoders),
     }
     return [what for what, present in differs.items() if present]

@@ -1,12 +1,13 @@
 """What a study runs: its jobs, and where each result will be."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import DetectorSpec, GenerationSpec, ModelSpec, SignalShard, Stored
-from secondguess.pipeline.cost import Demand, nominal_parameters, recorded_parameters
+from secondguess.models.checkpoints import Size
+from secondguess.pipeline.cost import Demand, nominal_parameters, recorded_size
 from secondguess.pipeline.work import Run, record_of
 
 
@@ -61,8 +62,20 @@ class Plan:
     def claim_runs(self) -> list[Run]:
         return [run for run in self.scores if run.level == "claim"]
 
-    def parameters_of(self, model: ModelSpec, sizes: Mapping[str, int] | None = None) -> float:
+    def size_of(self, model: ModelSpec, sizes: Mapping[str, Size] | None = None) -> Size:
         """Return a model's size: as downloaded, as `sizes` has it by record, or by its name."""
         record = record_of(model)
-        known = recorded_parameters(record) or (sizes or {}).get(record)
-        return known or nominal_parameters(model.source, self.downloads[record][1])
+        for known in (recorded_size(record), (sizes or {}).get(record)):
+            if known and known.parameters:
+                return known
+        return Size(nominal_parameters(model.source, self.downloads[record][1]))
+
+    def parameters_of(self, model: ModelSpec) -> float:
+        return self.size_of(model).parameters
+
+    def sized(
+        self, demand: Demand, sizes: Mapping[str, Size] | None = None
+    ) -> tuple[Demand, float]:
+        """Return a demand that knows how its model is packed, and that model's parameters."""
+        size = self.size_of(demand.model, sizes)
+        return replace(demand, packed_bytes=size.packed_bytes), size.parameters

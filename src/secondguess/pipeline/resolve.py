@@ -146,6 +146,7 @@ def _with_fingerprints(study: ResolvedStudy) -> ResolvedStudy:
     models = [m for m in (*study.models, claims.extractor, claims.judge) if m and m.is_local]
     sources = [helpers.nli, helpers.similarity, helpers.embedding, helpers.tagger]
     sources += [*(model.source for model in models), *(label.model for label in study.labels)]
+    sources += [model.adapter for model in models]
     found = {source: fingerprint_if_folder(source) for source in set(sources) if source}
     for detector in [*study.detectors, *claims.detectors]:
         if detector.path:

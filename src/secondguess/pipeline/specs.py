@@ -9,6 +9,7 @@ from secondguess.claims.prompts import CLAIM_JUDGE, EXTRACTOR
 from secondguess.config import Dataset, Detector, Label, Model, Prompt, Sampling
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import (
+    AdapterSpec,
     ConsultSpec,
     DetectorSpec,
     GenerationSpec,
@@ -45,8 +46,20 @@ class Specs:
             )
         return ModelSpec(source=str(Path(source).expanduser()), fingerprint=fingerprint, **options)
 
+    def _adapter(self, source: str, revision: str | None) -> AdapterSpec:
+        fingerprint = self.study.fingerprints[source]
+        if not fingerprint and not _HUB_ID.fullmatch(source):
+            raise UserError(
+                f"The adapter '{source}' is neither a folder nor a Hub id. Name the folder that "
+                "holds its adapter_config.json."
+            )
+        path = str(Path(source).expanduser())
+        return AdapterSpec(source=path, revision=revision, fingerprint=fingerprint)
+
     def _answerer(self, model: Model) -> ModelSpec:
         options = model.model_dump(include=ModelSpec.model_fields.keys() - {"endpoint"})
+        if model.adapter:
+            options["adapter"] = self._adapter(model.adapter, model.adapter_revision)
         options["backend"] = model.backend_name
         if model.is_local:
             return self.model(model.source, code=self.study.model_code.get(model.source), **options)

@@ -9,6 +9,7 @@ from secondguess.data.formats import read_text
 from secondguess.errors import UserError
 
 _TEXT_KEYS = {"name", "path", "revision", "ids", "data_dir", "subset", "split", "sheet", "answers"}
+_TEXT_KEYS |= {"adapter", "adapter_revision"}
 
 
 def check_study_file(path: Path) -> None:

@@ -30,6 +30,7 @@ def job(snakemake: Any, *, online: bool = False) -> Iterator[None]:
     os.environ["TRANSFORMERS_VERBOSITY"] = "error"
     # torch hands some products to Triton, which needs a C compiler that nodes often lack.
     os.environ["TORCH_DISABLE_NATIVE_JIT"] = "1"
+    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")  # for operators that MPS lacks
     if not online:
         os.environ["HF_HUB_OFFLINE"] = "1"
 

@@ -117,6 +117,7 @@ def costs(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
 def models(parts: Sequence[Part]) -> pd.DataFrame:
     """Describe the models. `parameters` is 0 if unknown, or if the model only read the answers."""
     frame = pd.DataFrame({"model": p["model"], **store.read_json(p["record"])} for p in parts)
+    frame = frame.drop(columns="packed_bytes", errors="ignore")
     return frame.assign(parameters=frame["parameters"] * [part["wrote"] for part in parts])
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from secondguess import __version__
 from secondguess.config.resolved import ResolvedStudy
-from secondguess.config.specs import SignalBatch
+from secondguess.config.specs import ModelSpec, SignalBatch
 from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.claim_sets import SETS
 from secondguess.pipeline.plan import Plan
@@ -39,6 +39,11 @@ def without_paths(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("/", "~", "../")):
         return PurePath(value).name
     return value
+
+
+def name_of(model: ModelSpec) -> str:
+    """Return a model's key in provenance.json. With an adapter, it is another model."""
+    return " + ".join(without_paths(part.source) for part in model.parts)
 
 
 def _commit(checkout: str) -> str | None:
@@ -117,7 +122,7 @@ def provenance(
     origins: dict[str, list[Origin]] = {}
     for spec, shards in used:
         if spec.source != spec.backend:  # Answers from a file have no model to describe.
-            origins.setdefault(spec.source, []).extend(read_origins(shards))
+            origins.setdefault(name_of(spec), []).extend(read_origins(shards))
     # Revisions come from the rows, since a shard may be older than the download's record.
     models = {
         source: {
@@ -135,7 +140,7 @@ def provenance(
     for encoder in filter(None, (plan.jobs[path].spec.label.model for path in stages["labels"])):
         record = Path(record_of(encoder))
         revisions = [store.read_json(record)["revision"]] if record.exists() else []
-        models.setdefault(encoder.source, {"revisions": revisions, "dtypes": [encoder.dtype]})
+        models.setdefault(name_of(encoder), {"revisions": revisions, "dtypes": [encoder.dtype]})
 
     result: dict[str, Any] = without_paths(
         {

@@ -5,7 +5,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from secondguess.config.specs import ModelSpec
+from secondguess.errors import UserError
+from secondguess.models import hardware
 from secondguess.models.hardware import pick_dtype
+from secondguess.pipeline.cost import Demand
 from secondguess.runtime import gpus
 from secondguess.runtime import job as job_module
 from secondguess.runtime.gpus import claim_gpus, visible_gpus
@@ -51,3 +55,52 @@ def test_auto_is_bfloat16_only_where_it_is_native(monkeypatch, native, expected)
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert pick_dtype("auto", torch.device("cpu")) == expected
     assert pick_dtype("float16", torch.device("cpu")) == torch.float16
+
+
+@pytest.fixture
+def mac(monkeypatch):
+    """A machine without CUDA that lists MPS. Setting `dtypes` lets it compute in those."""
+    machine, ones = SimpleNamespace(dtypes=[]), torch.ones
+
+    def on_mps(*shape, dtype, device):
+        if dtype not in machine.dtypes:
+            raise RuntimeError("MPS backend out of memory")  # as in a virtual Mac
+        return ones(*shape, dtype=dtype)
+
+    monkeypatch.delenv(gpus.HELD_GPUS, raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", on_mps)
+    return machine
+
+
+def test_auto_is_mps_only_where_that_computes(mac):
+    assert hardware.pick_device().type == "cpu"
+    with pytest.raises(UserError, match="cannot compute on Apple's MPS .* `device: cpu`"):
+        hardware.pick_device("mps")
+    mac.dtypes = [torch.float32]
+    device = hardware.pick_device()
+    assert (device.type, hardware.describe(device)) == ("mps", "Apple MPS")
+    assert pick_dtype("auto", device) == torch.float32
+    mac.dtypes.append(torch.bfloat16)
+    assert pick_dtype("auto", device) == torch.bfloat16
+    assert hardware.pick_device("cpu").type == hardware.pick_training_device("mps").type == "cpu"
+
+
+def test_a_batch_is_halved_when_mps_is_full_and_for_no_other_error(mac, monkeypatch):
+    monkeypatch.setattr(torch.mps, "empty_cache", lambda: None)
+
+    def run(batch):
+        if len(batch) > 2:
+            raise RuntimeError(message)
+        return [len(batch)] * len(batch)
+
+    message = "MPS backend out of memory (MPS allocated: 17.9 GiB)"
+    assert [*hardware.in_batches(range(5), 4, run)] == [2, 2, 2, 2, 1]
+    message = "shapes cannot be multiplied"
+    with pytest.raises(RuntimeError, match=message):
+        next(hardware.in_batches(range(5), 4, run))
+
+
+def test_a_model_on_mps_asks_for_no_cuda_card():
+    assert Demand(ModelSpec(source="a", device="mps"), 1, 1).gpus == 0

@@ -11,14 +11,22 @@ from transformers import AutoModelForSequenceClassification
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError
 from secondguess.models import hub
+from secondguess.models.checkpoints import needed_files
 from secondguess.models.loading import load_model, load_tokenizer
 
 
 def test_one_copy_of_the_weights_is_fetched():
     wanted = ["config.json", "spm.model", "1_Pooling/config.json", "model-1-of-2.safetensors"]
     others = ["pytorch_model.bin", "consolidated.safetensors", "onnx/config.json", "original/a.pth"]
-    assert hub.needed_files(wanted + others) == wanted
-    assert hub.needed_files(["training_args.bin", "pytorch_model.bin"]) == ["pytorch_model.bin"]
+    assert needed_files(wanted + others) == wanted
+    assert needed_files(["training_args.bin", "pytorch_model.bin"]) == ["pytorch_model.bin"]
+
+
+def test_processors_vocabularies_and_shards_of_any_name_are_fetched():
+    small = ["preprocessor_config.json", "chat_template.jinja", "spiece.model", "source.spm"]
+    wanted = [*small, "model.safetensors.index.json", "layers-0.safetensors", "outside.safetensors"]
+    others = ["consolidated-00001-of-00002.safetensors", "original/model.safetensors", "a.gguf"]
+    assert needed_files(wanted + others) == wanted
 
 
 def refuse_with(monkeypatch, error):

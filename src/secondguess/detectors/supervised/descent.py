@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from secondguess.detectors.supervised.training_set import Learner, Options, TrainingSet
 from secondguess.detectors.supervised.weights import Weights
 from secondguess.detectors.trained import Example
-from secondguess.models.hardware import pick_device
+from secondguess.models.hardware import pick_training_device
 from secondguess.records import Floats
 
 BATCH = 32
@@ -76,7 +76,7 @@ def _moments(examples: Sequence[Example]) -> tuple[Tensor, Tensor]:
 
 def train(kind: type[Network], training: TrainingSet, options: Options) -> Weights:
     """Train for a fixed number of epochs, so that nothing is chosen on held-out data."""
-    device, count = pick_device(options["device"]), len(training.wrong)
+    device, count = pick_training_device(options["device"]), len(training.wrong)
     torch.manual_seed(options["seed"])
     network = kind(training.examples[0].values.shape[1:], options)
     network.centre, network.spread = _moments(training.examples)
@@ -102,7 +102,7 @@ def train(kind: type[Network], training: TrainingSet, options: Options) -> Weigh
 def outputs(
     kind: type[Network], weights: Weights, examples: Sequence[Example], options: Options
 ) -> Floats:
-    device = pick_device(options["device"])
+    device = pick_training_device(options["device"])
     with torch.random.fork_rng([]):  # building draws numbers, and this may be a user's program
         network = kind(weights["centre"].shape, options)
     network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})

@@ -126,9 +126,12 @@ def load(
         what = "claims" if found.of_claims else "whole answers"
         raise UserError(f"{path} holds `{found.method}` for {what}. List it as that.")
     if found.revision != revision:
+        then, now = (
+            "+".join(part[:12] for part in whole.split("+")) for whole in (found.revision, revision)
+        )
         raise UserError(
-            f"{path} was trained on the states of {found.model} (revision {found.revision[:12]}), "
-            f"and means nothing for {model} ({revision[:12] or 'unknown'}). Use that model and "
+            f"{path} was trained on the states of {found.model} (revision {then}), "
+            f"and means nothing for {model} ({now or 'unknown'}). Use that model and "
             "`revision`, or train the detector for this one."
         )
     estimator = Estimator(

@@ -90,7 +90,7 @@ def _transfer(
 def train(spec: TrainingSpec, revision: str, folder: Path) -> tuple[pa.Table, pa.Table]:
     """Save the detectors in `folder`. Return their cross-fitted and their transfer scores."""
     source, rows, device = spec.source, read_rows(spec.source), spec.model.device
-    model = Path(spec.model.source).name if spec.model.fingerprint else spec.model.source
+    model = " + ".join(Path(p.source).name if p.fingerprint else p.source for p in spec.model.parts)
     columns: dict[str, object] = {"id": rows.ids}
     fits = {}
     folder.mkdir(parents=True, exist_ok=True)
