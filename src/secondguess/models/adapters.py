@@ -14,6 +14,8 @@ from safetensors import SafetensorError
 from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError, first_line
 
+_TEXT_PART = "model.language_model"
+
 log = logging.getLogger(__name__)
 
 
@@ -25,9 +27,15 @@ def with_adapter(model: Any, spec: ModelSpec, folder: str) -> Any:
         base = config.base_model_name_or_path
         with warnings.catch_warnings(), torch.random.fork_rng([]):  # it may be a user's program
             warnings.simplefilter("ignore")  # PEFT's advice is for training
-            _grow_vocabulary(model, load_peft_weights(folder, device="cpu"))
+            renamed = getattr(model, "_checkpoint_conversion_mapping", None)
+            weights = load_peft_weights(folder, device="cpu", key_mapping=renamed)
+            if _is_for_text_part(model, weights):
+                renamed = {r"^model\.": f"{_TEXT_PART}."}
+                config.exclude_modules = config.exclude_modules or rf"(?!{_TEXT_PART}|lm_head).*"
+                weights = load_peft_weights(folder, device="cpu", key_mapping=renamed)
+            _grow_vocabulary(model, weights)
             adapted = peft.PeftModel(model, config)
-            _load_strictly(adapted, folder)
+            _load_strictly(adapted, folder, renamed)
             model = adapted.merge_and_unload() if _merges(model, config) else model
     except torch.OutOfMemoryError:
         raise
@@ -43,9 +51,14 @@ def with_adapter(model: Any, spec: ModelSpec, folder: str) -> Any:
     return model
 
 
-def _load_strictly(adapted: Any, folder: str) -> None:
+def _is_for_text_part(model: Any, weights: dict[str, torch.Tensor]) -> bool:
+    """Tell whether a vision-language model's adapter was trained on its text model alone."""
+    has_part = _TEXT_PART in dict(model.named_modules())
+    return has_part and any(key.startswith("base_model.model.model.layers.") for key in weights)
+
+
+def _load_strictly(adapted: Any, folder: str, renamed: dict[str, str] | None) -> None:
     """Raise ValueError unless the weights and the adapter's layers match one to one."""
-    renamed = getattr(adapted.get_base_model(), "_checkpoint_conversion_mapping", None)
     report = adapted.load_adapter(
         folder, "default", torch_device="cpu", key_mapping=renamed, strict_adapter_check="ignore"
     )

@@ -112,17 +112,17 @@ def load_config(spec: ModelSpec, revision: str) -> Any:
     return config
 
 
-def adapter_with(spec: ModelSpec, revision: str, *files: str) -> str:
+def _adapter_with(spec: ModelSpec, revision: str, *files: str) -> str:
     """Return the folder of the model's adapter if it holds any of these files, or else ""."""
     folder = locate_adapter(spec, revision)
     return folder if folder and any(Path(folder, file).exists() for file in files) else ""
 
 
 def _adapters_template(spec: ModelSpec, revision: str) -> Any:
-    if folder := adapter_with(spec, revision, "chat_template.jinja"):
+    if folder := _adapter_with(spec, revision, "chat_template.jinja"):
         return Path(folder, "chat_template.jinja").read_text(encoding="utf-8")
     for file in ("tokenizer_config.json", "chat_template.json"):
-        folder = adapter_with(spec, revision, file)
+        folder = _adapter_with(spec, revision, file)
         if folder and (found := checkpoints.read_settings(Path(folder, file)).get("chat_template")):
             return found if isinstance(found, str) else {t["name"]: t["template"] for t in found}
     return None
@@ -133,7 +133,7 @@ def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
     load = transformers.AutoTokenizer.from_pretrained
     tokenizer = _from_pretrained(load, spec, revision)
     template = _adapters_template(spec, revision) or tokenizer.chat_template
-    if folder := adapter_with(spec, revision, *_VOCABULARIES):
+    if folder := _adapter_with(spec, revision, *_VOCABULARIES):
         config = load_config(spec, revision)
         tokenizer = _from_pretrained(load, spec, revision, folder, config=config)
     tokenizer.chat_template = template
@@ -143,7 +143,16 @@ def load_tokenizer(spec: ModelSpec, revision: str) -> Any:
 
 
 def load_processor(spec: ModelSpec, revision: str) -> Any:
-    return _from_pretrained(transformers.AutoProcessor.from_pretrained, spec, revision)
+    """Load the model's processor. An adapter's own replaces it, or its tokenizer and template."""
+    load = transformers.AutoProcessor.from_pretrained
+    processor = _from_pretrained(load, spec, revision)
+    template = _adapters_template(spec, revision) or getattr(processor, "chat_template", None)
+    if folder := _adapter_with(spec, revision, "preprocessor_config.json", "processor_config.json"):
+        processor = _from_pretrained(load, spec, revision, folder)
+    elif _adapter_with(spec, revision, *_VOCABULARIES):
+        processor.tokenizer = load_tokenizer(spec, revision)
+    processor.chat_template = template
+    return processor
 
 
 def _separate_pairs_once(tokenizer: Any) -> None:

@@ -135,7 +135,7 @@ def provenance(
     }
     for run, answered in plan.runs.items():
         if answered.model.is_local:  # Answers from before there was a choice were pooled.
-            own = models[answered.model.source]
+            own = models[name_of(answered.model)]
             own["decoders"] = sorted({*own.get("decoders", ()), *_decoders(run.shards)})
     for encoder in filter(None, (plan.jobs[path].spec.label.model for path in stages["labels"])):
         record = Path(record_of(encoder))

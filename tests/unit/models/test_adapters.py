@@ -101,6 +101,19 @@ def test_an_encoder_decoder_takes_an_adapter(tmp_path):
     torch.testing.assert_close(*pair, atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("trained", ["whole", "text part"])
+def test_a_vision_language_model_takes_an_adapter_of_either(tmp_path, trained):
+    model = tiny.language_model("gemma3-multimodal")
+    model.save_pretrained(tmp_path / "base")
+    if trained == "text part":
+        text = tiny.language_model("gemma3")
+        text.model, text.lm_head = model.model.language_model, model.lm_head
+        model = text
+    expected = logits(save_adapter(model, tmp_path / "lora", LoraConfig(**LAYERS)))
+    found = loaded(tmp_path / "base", tmp_path / "lora", auto_class=tf.AutoModelForImageTextToText)
+    torch.testing.assert_close(logits(found), expected, atol=1e-4, rtol=0)
+
+
 def test_added_tokens_come_with_their_embeddings_or_are_refused(base, tmp_path):
     def grown():
         model = load(base)
