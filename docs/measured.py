@@ -253,6 +253,15 @@ def whole_study() -> str:
     return table(["Tool", "Questions", "Seconds", "For each question"], rows)
 
 
+def checkpoints() -> str:
+    rows = [
+        [r.checkpoint, str(r.tokens), f"{r.mean:.1e}", f"{r.largest:.1e}", f"{r.mean_from_base:g}"]
+        for r in _benchmark("checkpoints").itertuples()
+    ]
+    header = ["Checkpoint", "Tokens", "Mean difference", "Largest", "Mean difference from the base"]
+    return table(header, rows)
+
+
 def scale() -> str:
     rows = [
         [r.what, f"{r.seconds:.0f}", f"{r.peak_gb:.2f}"] for r in _benchmark("scale").itertuples()
