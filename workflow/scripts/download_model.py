@@ -5,9 +5,15 @@ from secondguess.storage import store
 with job(snakemake, online=True):
     from secondguess.models.hub import download, fetch_config
 
-    spec = DownloadSpec.model_validate_json(snakemake.params.spec).model
+    wanted = DownloadSpec.model_validate_json(snakemake.params.spec)
+    spec = wanted.model
     if role := snakemake.params.role:
         from secondguess.doctor.architecture import check_architecture
+        from secondguess.models.architectures import check_needs
+        from secondguess.models.loading import load_config
 
-        check_architecture(spec, role, fetch_config(spec))
+        revision = fetch_config(spec)
+        check_architecture(spec, role, revision)
+        config = load_config(spec, revision).to_dict()
+        check_needs(spec.source, config, wanted.attention_readers, wanted.reads_images)
     store.write_json(snakemake.output.record, download(spec))

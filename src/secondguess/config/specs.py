@@ -203,6 +203,9 @@ class ConsultSpec(Spec):
 class DownloadSpec(Spec):
     model: ModelSpec
     role: str
+    # What the study asks of it. Planning cannot check that before the model's config is at hand.
+    attention_readers: list[str] = []
+    reads_images: bool = False
 
 
 class SlicingSpec(Spec):

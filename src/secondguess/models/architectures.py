@@ -1,10 +1,12 @@
 """What a model's config says of its architecture. Planning reads this, so it needs no torch."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from secondguess.errors import UserError
 
 Config = Mapping[str, Any]  # the content of a config.json
 
@@ -41,7 +43,8 @@ def takes_images(config: Config) -> bool:
 def describe_blindness(name: str) -> str:
     return (
         f"{name} reads no images, and its questions have them. Name a vision-language model, or "
-        "keep this one to other `datasets`."
+        "keep this one to other `datasets`. To ask without the images, set the dataset's "
+        "`columns: {image: false}`."
     )
 
 
@@ -55,6 +58,19 @@ def attention_lack(config: Config) -> str | None:
     else:
         is_mixed = any(key.startswith(_NOT_ATTENTION) and text[key] for key in text)
     return "has layers without ordinary attention" if is_mixed else None
+
+
+def check_needs(
+    name: str, config: Config, attention_readers: Sequence[str], reads_images: bool
+) -> None:
+    """Refuse a study that asks of a model what its config rules out."""
+    if config and reads_images and not takes_images(config):
+        raise UserError(describe_blindness(name))
+    if attention_readers and (lack := attention_lack(config)):
+        raise UserError(
+            f"{name} {lack}, so it cannot serve {', '.join(attention_readers)}. Leave those "
+            "detectors out. If `all` chose them, just run the same command again."
+        )
 
 
 def generating_class(config: Any) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from secondguess.config import Dataset, Label, Model
+from secondguess.config import Dataset, Detector, Label, Model
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import (
     DownloadSpec,
@@ -19,6 +19,7 @@ from secondguess.config.specs import (
 )
 from secondguess.labels.registry import LABELLERS
 from secondguess.pipeline import workload
+from secondguess.pipeline.compatibility import scorer_for
 from secondguess.pipeline.plan import Job
 from secondguess.pipeline.specs import Specs
 from secondguess.pipeline.work import (
@@ -32,6 +33,7 @@ from secondguess.pipeline.work import (
     record_of,
     signal_key,
 )
+from secondguess.records import Level
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage.keys import digest, key
 
@@ -71,6 +73,17 @@ class ModelJobs:
             self.jobs[record], self.downloads[record] = Job("download_model", spec), (model, role)
         return record
 
+    def _note_needs(self, record: str, model: Model, has_images: bool) -> None:
+        job, claims = self.jobs[record], self.study.claims
+        listed: list[tuple[Detector, Level]] = [(d, "answer") for d in self.study.detectors]
+        listed += [(d, "claim") for d in claims.detectors] if claims else []
+        readers = {
+            d.name for d, level in listed if scorer_for(model, d, level).method.reads_attention
+        }
+        needs = {"attention_readers": sorted(readers)}
+        needs |= {"reads_images": has_images or job.spec.reads_images}
+        self.jobs[record] = replace(job, spec=job.spec.model_copy(update=needs))
+
     def _add_batch(self, hint: str, job: Job) -> None:
         """Leave out a job that has nothing to write, since others write it all."""
         if job.writes:
@@ -105,6 +118,7 @@ class ModelJobs:
             self.study.slices[model.name, dataset.name],
         )
         record = self.add_download(spec.model, "generator")
+        self._note_needs(record, model, questions.has_images)
         name = self._current_key(
             f"generation/{generation_key(spec)}", spec.model, "generator", "answers"
         )

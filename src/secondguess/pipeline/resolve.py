@@ -10,6 +10,7 @@ from secondguess.data.builtin import BENCHMARKS
 from secondguess.detectors.catalog import WEIGHTS, find
 from secondguess.errors import UserError
 from secondguess.labels.registry import LABELLERS
+from secondguess.models.architectures import check_needs, known_config
 from secondguess.pipeline import compatibility
 from secondguess.pipeline.claim_compatibility import checked_claims
 from secondguess.pipeline.corrections import model_code
@@ -171,6 +172,9 @@ def resolve(config: Any, *, read_datasets: bool = True) -> ResolvedStudy:
     detectors = _detectors(study)
     check_passages(study, detectors, slices)
     for model, dataset in study.answer_pairs:
+        found = slices.get((model.name, dataset.name))
+        if model.is_local and found and found.has_images:
+            check_needs(model.name, known_config(model.source, model.revision), [], True)
         if not model.is_local and settings[dataset.name].sampling.adaptive:
             raise UserError(
                 f"sampling: `adaptive` needs a local model, and {model.name} is none. Remove it, "
