@@ -95,7 +95,7 @@ def flattened(image: "Image") -> "Image":
 
 def _is_plain(image: "Image") -> bool:
     """Tell whether every reader of the file sees the same pixels."""
-    is_clear = image.has_transparency_data and np.min(image.convert("RGBA").getchannel("A")) < 255
+    is_clear = image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255
     return (
         image.format in _SUFFIXES
         and image.mode in {"1", "L", "LA", "P", "RGB", "RGBA"}
