@@ -243,6 +243,44 @@ def sampler() -> str:
     return table(["Seconds per question", "Questions", "Four examples", "No examples"], rows)
 
 
+def general() -> str:
+    found = _benchmark("general")
+    slowest = found["seconds"].iloc[0]
+    rows = [
+        [r.engine, str(r.questions), f"{r.seconds:.3g} ({slowest / r.seconds:.1f}x)"]
+        for r in found.itertuples()
+    ]
+    return table(["Seconds per question", "Questions", "Four examples"], rows)
+
+
+def sweep() -> str:
+    rows = []
+    for kind, own in _benchmark("sweep").groupby("kind"):
+        exact = own.query("outcome == 'exact'")["decoders"].str.split().str[0]
+        counts = [(exact == path).sum() for path in ("pooled", "cached", "uncached", "plain")]
+        others = ("refused", "wrong", "crash", "untried")
+        counts += [(own["outcome"] == outcome).sum() for outcome in others]
+        share = len(exact) / (own["outcome"] != "untried").sum()
+        rows.append([str(kind).capitalize(), f"{len(exact)} ({share:.1%})", *map(str, counts)])
+    paths = ["`pooled`", "`cached`", "`uncached`", "`plain`"]
+    return table(["", "Exact", *paths, "Refused", "Wrong", "Crashed", "Untried"], rows)
+
+
+def real_models() -> str:
+    rows = []
+    for run, own in _benchmark("models").groupby("run"):
+        first, scored = own.iloc[0], own.dropna(subset="value").itertuples()
+        name = (
+            f"{first['model'].rpartition('/')[2]}, {'easy-VQA' if run == 'images' else 'TriviaQA'}"
+        )
+        name += f", {str(run).replace('-', ' ')}" if str(run).startswith("thinking") else ""
+        right = f"{first['right']} of {first['questions']}"
+        aurocs = "<br>".join(f"`{row.detector}` {_points(row)}" for row in scored)
+        facts = [f"`{first['decoders']}`", right, str(first["empty"]), str(first["tokens"])]
+        rows.append([name, *facts, aurocs])
+    return table(["", "Path", "Right", "Empty", "Tokens in a reply", "AUROC"], rows)
+
+
 def whole_study() -> str:
     found = _benchmark("study").eval("each = seconds / questions")
     theirs = found["each"].iloc[0]

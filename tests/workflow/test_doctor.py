@@ -87,12 +87,17 @@ def test_one_models_long_prompt_stops_no_other(checkout, tiny_models, tmp_path):
     assert "Missing: short on faq.\nFinished: tiny.\n" in output
 
 
-def test_a_run_refuses_an_architecture_before_its_weights(checkout, tiny_models, tmp_path):
+def test_a_run_refuses_what_an_architecture_lacks_before_its_weights(
+    checkout, tiny_models, tmp_path
+):
     folder = shutil.copytree(tiny_models["lm"], tmp_path / "hub/models/owner/recurrent")
     tf.MambaConfig(vocab_size=48, hidden_size=8, num_hidden_layers=1).save_pretrained(folder)
     with serving(tmp_path / "hub", tmp_path / "cache") as hub:
-        output = checkout.run(env=hub.env, models=["owner/recurrent"], fails=True)
-    assert "The sampler cannot run MambaForCausalLM" in output
+        study = {"models": ["owner/recurrent"], "detectors": ["msp", "rauq"], "env": hub.env}
+        output = checkout.run(**study, fails=True)
+        planning = checkout.run("--dry-run", **study, fails=True)  # Now its config is at hand.
+    assert "has layers without ordinary attention, so it cannot serve rauq" in output
+    assert "detectors: rauq: it reads attention weights" in planning
     assert weights_in(hub) == []
 
 
@@ -107,8 +112,7 @@ def with_config(folder, original, **changes):
     ("original", "role", "changes", "message"),
     [
         ("lm", "generator", {"model_type": "llama9"}, "Could not load.*llama9"),
-        ("lm", "generator", {"model_type": "t5"}, "cannot be built as AutoModelForCausalLM"),
-        ("lm", "generator", {"model_type": "gpt_oss"}, "cannot run GptOss"),
+        ("lm", "generator", {"model_type": "vit"}, "cannot be built as AutoModelForCausalLM"),
         (
             *("lm", "generator"),
             {"quantization_config": {"quant_method": "bitsandbytes", "load_in_4bit": True}},

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import tiny
 import torch
+from architectures import build
 from pretend_gpus import pretend_gpus
 from stages import assert_close, compute_signal, sample_shard
 from test_training import EACH, SMALL, rows
@@ -87,6 +88,20 @@ def test_sampling_and_teacher_forcing(tmp_path, folder, count, questions):
         found = sampled(tmp_path / "gpu", spec_of(folder, count), QUESTIONS[questions])
     assert gpus.used == {*range(count)}
     assert_close(found, expected)
+    assert {one.decoder for one in found} == {"pooled"}  # A fault would make it take another path.
+
+
+@one_and_two
+@pytest.mark.parametrize("name", ["gpt_oss", "t5"])
+def test_the_general_path(tmp_path, tiny_models, count, name):
+    folder = shutil.copytree(tiny_models["lm"], tmp_path / name)
+    build(name).save_pretrained(folder)
+    expected = sampled(tmp_path / "cpu", spec_of(folder))
+    with pretend_gpus(count):
+        found = sampled(tmp_path / "gpu", spec_of(folder, count))
+    assert {one.decoder for one in found} == {"cached"}
+    assert_close(found, expected)
+    assert_same_signal(tmp_path, "inspection", folder, {}, count)
 
 
 def signal_on(path, generations, signal, generator, helpers, count):

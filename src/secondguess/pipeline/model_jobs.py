@@ -80,8 +80,8 @@ class ModelJobs:
         readers = {
             d.name for d, level in listed if scorer_for(model, d, level).method.reads_attention
         }
-        needs = {"attention_readers": sorted(readers)}
-        needs |= {"reads_images": has_images or job.spec.reads_images}
+        has_images = has_images or job.spec.reads_images
+        needs = {"attention_readers": sorted(readers), "reads_images": has_images}
         self.jobs[record] = replace(job, spec=job.spec.model_copy(update=needs))
 
     def _add_batch(self, hint: str, job: Job) -> None:

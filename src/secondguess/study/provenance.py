@@ -124,7 +124,7 @@ def provenance(
         if spec.source != spec.backend:  # Answers from a file have no model to describe.
             origins.setdefault(name_of(spec), []).extend(read_origins(shards))
     # Revisions come from the rows, since a shard may be older than the download's record.
-    models = {
+    models: dict[str, dict[str, Any]] = {
         source: {
             "revisions": sorted({origin.revision for origin in found} - {""}),
             "dtypes": sorted({origin.dtype for origin in found} - {""}),

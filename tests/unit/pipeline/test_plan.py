@@ -112,7 +112,7 @@ def test_what_yaml_would_silently_change_is_refused(tmp_path, text, message):
 def test_the_defaults_are_the_documented_ones():
     study = plan_study(STUDY).study
     assert (study.seed, study.prompt.examples, study.shard_size) == (0, 4, 250)
-    assert list(study.sampling.model_dump().values()) == [9, 0.5, 5, 0.99, 1.2, 32, None]
+    assert list(study.sampling.model_dump().values()) == [9, 0.5, 5, 0.99, 1.2, 32, None, None]
     assert len(study.detectors) == 13
     assert [(label.name, label.cut) for label in study.labels] == [
         ("rouge", 0.5),
