@@ -33,6 +33,20 @@ def answering(body):
     return completion([f"w{word}", " w0", ""], logprobs, tops="top_logprobs" in body)
 
 
+def with_n(reply):
+    """Return a server's `reply` that has `n`. Each choice gets the next seed, as vLLM's do."""
+
+    def several(body):
+        each = [reply(body | {"seed": body["seed"] + step}) for step in range(body.get("n", 1))]
+        counted = sum(one["usage"]["completion_tokens"] for one in each)
+        return {
+            "choices": [one["choices"][0] for one in each],
+            "usage": {"completion_tokens": counted},
+        }
+
+    return several
+
+
 class Server(ThreadingHTTPServer):
     """`reply` maps a request's body to a completion, an HTTP status, or a status and a message."""
 

@@ -125,6 +125,8 @@ def test_the_pages_lines_deploy_its_detector_at_its_threshold(finished):
         checker = program["checker"]
         assert checker.threshold == pytest.approx(thresholds[model, checker.detector])
     assert programs[0]["result"].answer == "Its answer"
+    # The bot's detector is msp, and the other's is ppl-aic.
+    assert [len(program["result"].samples) for program in programs] == [0, 4]
 
 
 def test_a_users_detector_is_in_every_table_and_paired_test(finished):

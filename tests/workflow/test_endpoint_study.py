@@ -1,11 +1,13 @@
 """A whole study against a stand-in server."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from conftest import QUESTIONS
 from server import KEY, answering, completion, running_server
 
-from secondguess import Checker
+from secondguess import Checker, UserError
 from secondguess.detectors import aic
 
 
@@ -24,6 +26,7 @@ def test_a_whole_study(server, checkout, tiny_models):
     checkout.study["shard_size"] = 8
     output = checkout.run()
     assert len(server.bodies) == 8 * 5
+    assert "At most 40 to served" in output
 
     scores = checkout.frame("scores.parquet").pivot(index="id", columns="detector", values="score")
     encoder = SentenceTransformer(tiny_models["embedding"])
@@ -37,6 +40,20 @@ def test_a_whole_study(server, checkout, tiny_models):
     assert np.isfinite(scores.to_numpy()).all()
     assert checkout.frame("metrics.csv").query("metric == 'auroc'")["value"].iloc[0] == 1
     assert "black-box AIC" in (checkout.folder / "results/mine/report.html").read_text()
+
+    study, server.bodies = checkout.folder / "study.yaml", []
+    with pytest.warns(UserWarning, match="No detector reads the 4 samples.*`samples=0`"):
+        [full] = Checker.from_study(study, detector="ccp").ask("w4")
+    [brief] = Checker.from_study(study, detector="ccp", samples=0).ask("w4")
+    assert len(server.bodies) == 5 + 1
+    assert brief == replace(full, samples=[])
+    with pytest.raises(UserError, match="reads samples.*the study's 4"):
+        Checker.from_study(study, detector="ppl-aic", samples=0)
+    planned = study.read_text()
+    study.write_text(planned.replace("name: served", "name: served\n  thinking: true"))
+    with pytest.raises(UserError, match="has changed since it ran .*model.thinking"):
+        Checker.from_study(study, detector="ppl")
+    study.write_text(planned)
 
     assert "request_answers" not in checkout.planned(detectors=["msp", "se"], limit=8)
     assert KEY not in output

@@ -5,6 +5,7 @@ from snakemake import jobs as snakemake_jobs
 from secondguess.doctor.failures import describe_failure
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.pipeline import estimate
+from secondguess.pipeline.requests import requests_text
 from secondguess.runtime.logs import crash_in, exception_in, refusal_in, text_of
 from secondguess.terminal.summary import plan_text, results_text
 from secondguess.terminal.text import width_of, write
@@ -22,6 +23,10 @@ def retries_of(job):
 
 
 snakemake_jobs.Job.restart_times = property(retries_of)
+
+
+def is_missing(path):
+    return not Path(path).exists()
 
 
 def due_files():
@@ -84,6 +89,8 @@ def start_run(run_logs):
         Path(log).unlink(missing_ok=True)  # or an earlier run's refusal would count for this one
     watch.say(plan_text(study))
     due = due_files()
+    if requests := requests_text(plan, due.__contains__):
+        watch.say(requests)
     require_an_environment(due)
     found = estimate.estimate(plan, due.__contains__, HAS_GPU)
     if found.jobs or not due.isdisjoint(DEMANDS):
@@ -131,4 +138,5 @@ def print_results():
 
 
 if watch.current:
-    watch.current.plan, watch.current.show_results = plan_text(study), print_results
+    watch.current.plan = f"{plan_text(study)}\n{requests_text(plan, is_missing)}".rstrip()
+    watch.current.show_results = print_results

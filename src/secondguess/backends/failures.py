@@ -9,6 +9,7 @@ _OF_THE_QUESTION = re.compile(
     r"content[ _-]?(?:filter|polic|management|exists risk)|flagged|moderation|data_inspection"
     r"|context[ _](?:length|size|window|limit)|model len|(?:prompt|input) is too long"
     r"|too many tokens|maximum number of tokens|tokens \+ .max_new_tokens|least 1, got -"
+    r"|(?:invalid|unsupported) image\b|image (?:is too large|exceeds)"
 )
 # Some servers give HTTP 400 for a wrong key or model, and for an empty account.
 _OF_EVERY_REQUEST = re.compile(
@@ -30,13 +31,18 @@ class Failure:
     is_passing: bool = False  # whether they show that a later request may succeed
 
 
+def fields_named(cause: str, fields: Iterable[str]) -> set[str]:
+    """Return the request's settings that an error names. `n` is too short to tell."""
+    words = re.findall(r"\w+", cause.casefold().replace("\\n", " "))
+    return {*words} & {*fields} - {"model", "messages", "n"}
+
+
 def failure_of(code: int, cause: str, fields: Iterable[str]) -> Failure | None:
     """Return None if the fault stops the study at once. `fields` are those of the request."""
     said = cause.casefold()
     if code == 413 or (code in {200, 400, 403, 422} and _OF_THE_QUESTION.search(said)):
         return Failure(cause, code, is_explained=True)
-    names_a_field = {*re.findall(r"\w+", said)} & ({*fields} - {"model", "messages"})
-    if code not in {200, 400, 422} or names_a_field or _OF_EVERY_REQUEST.search(said):
+    if code not in {200, 400, 422} or fields_named(cause, fields) or _OF_EVERY_REQUEST.search(said):
         return None
     return Failure(cause, code, is_passing=bool(_OF_THE_MOMENT.search(said)))
 

@@ -14,7 +14,8 @@ class Recorded(Backend):
         return bool(model.samples)
 
     def generate(self, questions: Sequence[Question], progress: Progress) -> Generated:
-        return enumerate(from_file(question, self.spec.sampling.samples) for question in questions)
+        samples, own_end = self.spec.sampling.samples, self.spec.model.think_end_token
+        return enumerate(from_file(question, samples, own_end) for question in questions)
 
 
 BACKENDS.add("file", Recorded)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from secondguess.config import Model
     from secondguess.config.specs import GenerationSpec
     from secondguess.models.toolkit import Toolkit
+    from secondguess.storage.journal import Journal
 
 Progress = Callable[[float], object]  # It takes the number of questions that were just finished.
 Generated = Iterator[tuple[int, Generation]]
@@ -24,6 +25,8 @@ class Backend(ABC):
     # A server's reply is paid for, so it is reused for the same question under any id.
     is_server: ClassVar[bool] = False
     packages: ClassVar[tuple[str, ...]] = ()  # whose versions provenance records
+    # In a study, a server keeps its replies here until their shard is written.
+    journal: "Journal | None" = None
 
     def __init__(self, spec: "GenerationSpec", toolkit: "Toolkit") -> None:
         self.spec, self.toolkit = spec, toolkit

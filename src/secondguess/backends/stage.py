@@ -7,15 +7,21 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
+from secondguess.backends.losses import Losses, LostAnswersError
 from secondguess.backends.registry import BACKENDS
 from secondguess.config.specs import GenerationSpec
 from secondguess.models.toolkit import Toolkit
 from secondguess.records import Generation, Origin, Question
+from secondguess.storage.journal import Journal
 from secondguess.storage.keys import digest
-from secondguess.storage.shards import ShardFolder, generation_basis
+from secondguess.storage.shards import ShardFolder, content_basis, generation_basis
 from secondguess.storage.store import File
 
 Found = tuple[list[Generation], Origin]
+
+
+def _journal_of(path: File) -> Journal:
+    return Journal(Path(path).parents[1] / "pending")
 
 
 def sample_shards(
@@ -38,6 +44,8 @@ def sample_shards(
             _ = toolkit.model, toolkit.tokenizer  # Loading is not timed.
         asked, started = [questions[index] for index in new], time.perf_counter()
         found: dict[int, Generation] = {}
+        source, losses = backend(spec, toolkit), Losses(spec, folder.has_answer)
+        source.journal = journal = _journal_of(path)
 
         def finished(indices: Sequence[int]) -> Found:
             origin = toolkit.origin(started, len(found))
@@ -48,13 +56,17 @@ def sample_shards(
         try:
             with progress_bar(f"Answering {len(asked)} questions", len(asked), delay=1) as bar:
                 # A batch that ran out of memory counts twice.
-                answers = backend(spec, toolkit).generate(
+                answers = source.generate(
                     asked, lambda done: bar.update(min(done, len(asked) - bar.n))
                 )
                 for index, generation in answers:
                     found[index] = generation
-        except BaseException:  # Even after an interrupt, keep the answers that were paid for.
-            if done := [*found]:
+                    losses.add(index, asked[index], generation)
+            losses.finish()
+        except BaseException as error:  # Even after an interrupt, keep what was paid for.
+            if isinstance(error, LostAnswersError):  # The remedy may lie with the server.
+                journal.forget(content_basis(asked[index]) for index in losses.held)
+            if done := [index for index in found if index not in losses.held]:
                 bases = [generation_basis(asked[index]) for index in done]
                 rescued = path.with_name(f"rescued-{digest(bases)}.parquet")
                 folder.fill(rescued, bases, revision, lambda new: finished([done[i] for i in new]))
@@ -66,3 +78,4 @@ def sample_shards(
         bases = [*map(generation_basis, questions)]
         answer = partial(compute, folder, Path(path), questions)
         folder.fill(path, bases, revision, answer, questions)
+        _journal_of(path).forget(map(content_basis, questions))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,8 +20,9 @@ from secondguess.records import (
     Question,
     Steps,
 )
+from secondguess.text.reasoning import answer_start, markers_of, opened_by
 
-_REASONING = re.compile(r"\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_END_OF_TURN = re.compile(r"<\|(?:return|end)\|>\s*\Z")  # in gpt-oss's raw output
 
 
 @dataclass(frozen=True)
@@ -37,16 +39,42 @@ class Reply:
     tokens: Sequence[Token]
     truncated: bool = False
     access: int = Capability.TEXT
+    reasoning: str = ""  # what came before it, without the markers
+    reasoning_tokens: Sequence[Token] = ()  # with the markers, if their values are known
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Invert `dataclasses.asdict`."""
+        lists = {n: [Token(**one) for one in fields[n]] for n in ("tokens", "reasoning_tokens")}
+        return cls(**fields | lists)
 
     @property
     def text(self) -> str:
         return "".join(token.text for token in self.tokens).strip()
 
 
-def final_answer(text: str) -> str:
-    """Return the text without a leading reasoning block."""
-    found = _REASONING.match(text)
-    return text[found.end() if found else 0 :].strip()
+def split_reasoning(
+    text: str, opened: bool = False, own_end: str | None = None
+) -> tuple[str, str | None]:
+    """Return the reasoning without its markers, and the answer, which is None if that never ends.
+
+    >>> split_reasoning("[THINK]Cusco?[/THINK] Lima"), split_reasoning("<think>Cusco")
+    (('Cusco?', 'Lima'), ('Cusco', None))
+    """
+    start = answer_start(text, opened, own_end)
+    if start == 0:
+        return "", text.strip()
+    reasoning = text[:start].strip()
+    for markers in markers_of(own_end):
+        reasoning = reasoning.removesuffix(markers.closing).removesuffix(markers.end)
+    if started := opened_by(text, own_end):
+        reasoning = reasoning.removeprefix(started.start).removeprefix("analysis<|message|>")
+    return reasoning.strip(), None if start is None else _END_OF_TURN.sub("", text[start:]).strip()
+
+
+def final_answer(text: str, own_end: str | None = None) -> str:
+    """Return the text without its reasoning. `own_end` is the model's `think_end_token`."""
+    return split_reasoning(text, own_end=own_end)[1] or ""
 
 
 def ends_text_with_newline(token: str) -> bool:
@@ -59,19 +87,30 @@ def words_of(text: str) -> list[Token]:
     return [*map(Token, re.findall(r"\s*\S+", text))]
 
 
-def given_texts(question: Question, samples: int) -> list[str]:
+def _given(question: Question, samples: int) -> list[str]:
+    return [] if question.answer is None else [question.answer, *(question.samples or [])[:samples]]
+
+
+def given_texts(question: Question, samples: int, own_end: str | None = None) -> list[str]:
     """Return the existing answer, if there is one, and then its first samples."""
-    if question.answer is None:
-        return []
-    return [*map(final_answer, [question.answer, *(question.samples or [])[:samples]])]
+    return [final_answer(text, own_end) for text in _given(question, samples)]
 
 
-def from_file(question: Question, samples: int) -> Generation:
-    return assemble(question, [Reply(words_of(text)) for text in given_texts(question, samples)])
+def given_reply(text: str, own_end: str | None = None) -> Reply:
+    reasoning, answer = split_reasoning(text, own_end=own_end)
+    return Reply(words_of(answer or ""), reasoning=reasoning)
+
+
+def from_file(question: Question, samples: int, own_end: str | None = None) -> Generation:
+    return assemble(question, [given_reply(text, own_end) for text in _given(question, samples)])
 
 
 def _unknown(count: int) -> Floats:
     return np.full(count, np.nan, dtype=np.float32)
+
+
+def _logprobs(tokens: Sequence[Token]) -> Floats:
+    return np.array([token.logprob for token in tokens], dtype=np.float32)
 
 
 def _top_tokens(token: Token) -> list[tuple[str, float]]:
@@ -92,20 +131,23 @@ def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
         margin = len("".join(texts)) - len("".join(texts).lstrip())
         ends = accumulate(map(len, texts), initial=-margin)
         spans = [*pairwise(min(max(end, 0), len(text)) for end in ends)]
+        before = reply.reasoning_tokens
         return Answer(
             text=text,
             tokens=numbers(texts),
-            logprobs=np.array([token.logprob for token in reply.tokens], dtype=np.float32),
+            logprobs=_logprobs(reply.tokens),
             spans=np.array(spans, dtype=np.int32).reshape(-1, 2),
             largest_processed=_unknown(len(texts)),
             stop_token=None,
             stop_logprob=None,
-            reasoning=numbers([]),
+            reasoning=numbers([token.text for token in before]),
             truncated=reply.truncated,
+            reasoning_text=reply.reasoning,
+            reasoning_logprobs=_logprobs(before) if before else None,
         )
 
     # A server's log-probabilities for the same tokens vary a little, and the first ones are kept.
-    names = [(*(token.text for token in reply.tokens), reply.truncated) for reply in replies]
+    names = [(*(token.text for token in r.tokens), r.truncated, r.reasoning) for r in replies]
     distinct = [*dict.fromkeys(names)]
     answers = [answer(replies[names.index(name)]) for name in distinct]
     tops = [_top_tokens(token) for token in (*replies[0].tokens, Token(""))]
@@ -137,4 +179,5 @@ def assemble(question: Question, replies: Sequence[Reply]) -> Generation:
         context=question.context,
         access=replies[0].access,
         pieces=[*pieces],
+        image=question.image,
     )

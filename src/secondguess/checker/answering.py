@@ -1,9 +1,13 @@
 """A model that answers, in memory: local, behind an endpoint, or none at all."""
 
+import logging
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
+from secondguess.backends.losses import explain_loss, is_lost
 from secondguess.backends.registry import BACKENDS
 from secondguess.config.specs import GenerationSpec, ModelSpec
 from secondguess.errors import UserError
@@ -12,6 +16,12 @@ from secondguess.models.toolkit import Toolkit
 from secondguess.records import Generation, Question
 from secondguess.storage.fingerprints import fingerprint_if_folder
 from secondguess.study.provenance import name_of
+
+log = logging.getLogger(__name__)
+
+# Local models load and run under this one lock. A run changes its model's attention, checkers may
+# share a model, its config or its tokenizer, and loading changes torch's global settings.
+LOCAL_MODELS = threading.RLock()
 
 
 def pinned(spec: ModelSpec, revisions: Mapping[str, str]) -> str:
@@ -27,7 +37,7 @@ def pinned(spec: ModelSpec, revisions: Mapping[str, str]) -> str:
 
 
 class Answerer:
-    """`loaded` is the caller's model and tokenizer."""
+    """`loaded` is the caller's model, and its tokenizer or processor. Any other loads on demand."""
 
     def __init__(
         self,
@@ -35,13 +45,23 @@ class Answerer:
         revisions: Mapping[str, str],
         loaded: tuple[Any, Any] | None = None,
     ) -> None:
-        self.spec, own = spec, spec.model
-        self.toolkit = Toolkit(own, pinned(own, revisions) if own.is_local and not loaded else "")
+        self.spec, self._revisions = spec, revisions
+        self._folder = Path.cwd()  # where relative paths start
+        self.toolkit = Toolkit(spec.model, "")
         if loaded:
-            self.toolkit.model, self.toolkit.tokenizer = loaded
-        self.model: Any = self.toolkit.model if own.is_local else None
-        self.tokenizer: Any = self.toolkit.tokenizer if own.is_local else None
-        self._backend = BACKENDS[own.backend](spec, self.toolkit)
+            self.toolkit.model, reader = loaded
+            self.toolkit.tokenizer = getattr(reader, "tokenizer", reader)
+            if hasattr(reader, "image_processor"):
+                self.toolkit.processor = reader
+        self.model: Any = loaded[0] if loaded else None
+        self.tokenizer: Any = self.toolkit.tokenizer if loaded else None
+        self._backend = BACKENDS[spec.model.backend](spec, self.toolkit)
+
+    def load(self) -> None:
+        if self.spec.model.is_local and self.model is None:
+            with LOCAL_MODELS, chdir(self._folder):
+                self.toolkit.revision = pinned(self.spec.model, self._revisions)
+                self.model, self.tokenizer = self.toolkit.model, self.toolkit.tokenizer
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -55,16 +75,23 @@ class Answerer:
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """The caller's model may be in training, with dropout on."""
-        training = [m for m in self.model.modules() if m.training] if self.model is not None else []
-        for module in training:
-            module.training = False
-        try:
-            yield
-        finally:
+        """Hold the model. The caller's may be in training, with dropout on."""
+        with LOCAL_MODELS:
+            modules = self.model.modules() if self.model is not None else []
+            training = [module for module in modules if module.training]
             for module in training:
-                module.training = True
+                module.training = False
+            try:
+                yield
+            finally:
+                for module in training:
+                    module.training = True
 
     def generate(self, questions: Sequence[Question]) -> list[Generation]:
-        found = dict(self._backend.generate(questions, lambda _: None))
-        return [found[index] for index in range(len(questions))]
+        self.load()
+        with self.evaluating() if self.spec.model.is_local else nullcontext():
+            found = dict(self._backend.generate(questions, lambda _: None))
+        generations = [found[index] for index in range(len(questions))]
+        if generations and all(map(is_lost, questions, generations)):
+            log.warning("%s", explain_loss(self.spec, generations))
+        return generations

@@ -6,6 +6,7 @@ from typing import Any
 
 from secondguess.config import Dataset, Detector, Model
 from secondguess.config.resolved import ResolvedStudy
+from secondguess.config.specs import CHAT_KEYS
 from secondguess.detectors.catalog import WEIGHTS
 from secondguess.errors import UserError
 from secondguess.pipeline.slicing import read_slices
@@ -14,7 +15,7 @@ from secondguess.study.provenance import fingerprints, without_paths
 
 # Every key counts but these, which say only where and how fast the work runs, or how much of it.
 _IRRELEVANT = {
-    "model": {"device", "gpus", "batch_size", "datasets", "endpoint"},
+    "model": {"device", "gpus", "batch_size", "datasets", "endpoint", *CHAT_KEYS},
     "endpoint": {"key_env", "concurrency", "timeout", "retries"},
     # Provenance's `data` has the prompt and the sampling, and its fingerprints have the file.
     "dataset": {"limit", "path", "columns", "task", "prompt", "sampling"},
@@ -70,6 +71,9 @@ class Deployment:
             **{key: own.get(key) for key in ("task", "prompt", "sampling")},
             # In a list it is compared whole, since any key may be one of its options.
             "detector": [_entry(scope.get("detectors"), self.detector.name)],
+            # These count even if the study is older than they are.
+            **{f"model.{key}": [model.get(key)] for key in sorted(CHAT_KEYS)},
+            "sampling.stop": (own.get("sampling") or {}).get("stop") or None,
         }
         if self.level == "claim":
             keys = ("unit", "language", "samples", "extractor", "judge")

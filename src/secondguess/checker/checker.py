@@ -2,27 +2,30 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from secondguess.checker.abstention import AbstentionPolicy
+from secondguess.checker.answering import LOCAL_MODELS
 from secondguess.checker.engine import Engine, Learnt
 from secondguess.checker.highlighting import Claim, marked
+from secondguess.checker.questions import question_from
 from secondguess.checker.study_results import StudyResults
-from secondguess.config import Detector, Model, parse_study
+from secondguess.config import Detector, parse_study
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.detectors import plugins
 from secondguess.detectors.catalog import find
-from secondguess.errors import UserError, unknown
+from secondguess.errors import UserError
 from secondguess.evaluation.abstention import Goal
+from secondguess.pipeline.compatibility import scorers_of
 from secondguess.pipeline.resolve import resolve
-from secondguess.records import Level, Question, Status
+from secondguess.records import Level, Status
 from secondguess.tasks.registry import DEFAULT_TASK, LONG_ANSWER_TOKENS
 
 _AT_ONCE = 250  # questions, which bounds the memory
-_KEYS = ("question", "id", "context", "answer", "samples", "references")
 
 
 @dataclass(frozen=True)
@@ -36,16 +39,16 @@ class Result:
     abstain: bool | None = None  # from a study
     claims: list[Claim] | None = None  # if they were asked for
     status: Status = "answered"  # or declined, empty or failed
+    reasoning: str = ""  # what the model wrote before its answer
 
 
-def _loaded(model: Any, tokenizer: Any) -> Model:
+def _loaded(model: Any, tokenizer: Any) -> dict[str, Any]:
+    """Return a study's entry for the caller's model."""
     if tokenizer is None:
         raise UserError("A loaded model needs its tokenizer: Checker(model, tokenizer).")
     dtype = str(model.dtype).removeprefix("torch.")
-    return Model.model_validate(
-        {"name": "loaded", "device": "cpu" if model.device.type == "cpu" else "auto"}
-        | ({"dtype": dtype} if dtype != "float64" else {})
-    )
+    entry = {"name": "loaded", "device": "cpu" if model.device.type == "cpu" else "auto"}
+    return entry | ({"dtype": dtype} if dtype != "float64" else {})
 
 
 def _unwrapped(model: Any) -> Any:
@@ -56,6 +59,30 @@ def _unwrapped(model: Any) -> Any:
 def _with_claim_detectors(study: ResolvedStudy, detectors: list[Detector]) -> ResolvedStudy:
     claims = study.claim_settings.model_copy(update={"detectors": detectors})
     return study.model_copy(update={"claims": claims})
+
+
+def _with_samples(study: ResolvedStudy, samples: int, is_read: bool) -> ResolvedStudy:
+    """Draw another number of samples than the study did, which must change no score."""
+    if not isinstance(samples, int) or samples < 0:
+        raise UserError(f"`samples` is a count, such as 0, and not {samples!r}.")
+    if is_read and samples != study.sampling.samples:
+        raise UserError(
+            f"The detector reads samples, and its calibration holds for the study's "
+            f"{study.sampling.samples}. Leave out `samples`, or choose a `detector` such as msp."
+        )
+    return study.model_copy(
+        update={"sampling": study.sampling.model_copy(update={"samples": samples})}
+    )
+
+
+def _mention_unread_samples(engine: Engine, remedy: str) -> None:
+    spec = engine.spec
+    if spec.model.endpoint and spec.sampling.samples and not engine.reads_samples:
+        warnings.warn(
+            f"No detector reads the {spec.sampling.samples} samples that each question requests "
+            f"from {spec.model.endpoint.url}. To request none, {remedy}.",
+            stacklevel=3,
+        )
 
 
 def _goal(**targets: float | None) -> Goal | None:
@@ -72,9 +99,11 @@ class Checker:
     """Answers questions and scores the answers, as a study with the same settings does.
 
     `model` is a Hub id, a folder, an entry of a study's `models`, or a loaded transformers model
-    with its `tokenizer`. `detectors` are names, entries of a study's list, or your own functions.
-    The other keywords are a study's, and `task` is a dataset's. With `claims`, the default for
-    questions is a long answer, without examples.
+    with its `tokenizer`, which for images is its processor. `detectors` are names, entries of a
+    study's list, or your own functions. The other keywords are a study's or its model's, and `task`
+    is a dataset's. With `claims`, the default for questions is a long answer, without examples.
+
+    Any number of threads may call a checker.
     """
 
     def __init__(
@@ -93,6 +122,10 @@ class Checker:
         task: str = "qa",
         claims: bool | Mapping[str, Any] = False,
         refusals: Sequence[str] = (),
+        thinking: bool | None = None,
+        max_thinking_tokens: int | None = None,
+        think_end_token: str | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
     ) -> None:
         if claims not in (False, None) and task == DEFAULT_TASK and prompt is None:
             prompt = {"template": "{question}"}
@@ -101,9 +134,16 @@ class Checker:
         if isinstance(model, str | os.PathLike | Mapping):
             if tokenizer is not None:
                 raise UserError("A `tokenizer` goes with a loaded model. A name brings its own.")
-            entry: Any = dict(model) if isinstance(model, Mapping) else os.fspath(model)
+            entry = dict(model) if isinstance(model, Mapping) else {"name": os.fspath(model)}
         else:
             entry, loaded = _loaded(model, tokenizer), (_unwrapped(model), tokenizer)
+        chat = {
+            "thinking": thinking,
+            "max_thinking_tokens": max_thinking_tokens,
+            "think_end_token": think_end_token,
+            "chat_template_kwargs": chat_template_kwargs,
+        }
+        entry |= {name: value for name, value in chat.items() if value is not None}
         if not isinstance(detectors, str):
             detectors = [plugins.remember(d) if callable(d) else d for d in detectors]
         given = parse_study(
@@ -123,7 +163,10 @@ class Checker:
             named = {detector.name for detector in given.claim_settings.detectors}
             usable = [d for d in study.claims.detectors if d.name in named or d.name != "focus"]
             study = _with_claim_detectors(study, usable)
-        self._engine = Engine(study, study.models[0], study.datasets[0], loaded)
+        with LOCAL_MODELS:
+            self._engine = Engine(study, study.models[0], study.datasets[0], loaded)
+        if "samples" not in (sampling or {}):
+            _mention_unread_samples(self._engine, 'pass `sampling={"samples": 0}`')
         self._policy: AbstentionPolicy | None = None
         self._claim_threshold: float | None = None
 
@@ -141,18 +184,23 @@ class Checker:
         recall: float | None = None,
         coverage: float | None = None,
         claims: bool | str = False,
+        samples: int | None = None,
     ) -> Self:
         """Return a checker with a finished study's settings, calibration and threshold.
 
         `file` is the study's YAML file. `model` and `dataset` choose among several. By default,
         `detector` is the recommended one, `label` the first, and the threshold the report's. One
         of `error`, `precision`, `recall` and `coverage` chooses another. `claims` is true for the
-        study's best claim detector, or names one.
+        study's best claim detector, or names one. `samples=0` draws none, which suits any detector
+        that reads none.
         """
         goal = _goal(error=error, precision=precision, recall=recall, coverage=coverage)
         path = Path(file).expanduser().resolve()
         # The study ran in its file's folder, or else in this one.
-        with contextlib.chdir(path.parent if (path.parent / "results").is_dir() else "."):
+        with (
+            LOCAL_MODELS,
+            contextlib.chdir(path.parent if (path.parent / "results").is_dir() else "."),
+        ):
             finished = StudyResults(path, model, dataset)
             checker = cls.__new__(cls)
             checker._policy = checker._claim_threshold = None
@@ -168,9 +216,14 @@ class Checker:
                 chosen, checker._claim_threshold = finished.claim_detector(name)
                 study = _with_claim_detectors(finished.for_new_claims(study, chosen), [chosen])
                 learnt |= finished.learnt(chosen, level="claim")
+            if samples is not None:
+                scorers = scorers_of(study, finished.model, finished.dataset)
+                study = _with_samples(study, samples, any(one.samples for _, one in scorers))
             checker._engine = Engine(
                 study, finished.model, finished.dataset, None, learnt, finished.revisions
             )
+        if samples is None:
+            _mention_unread_samples(checker._engine, "pass `samples=0`, as a study's `samples: 0`")
         return checker
 
     @property
@@ -192,11 +245,13 @@ class Checker:
     def ask(self, questions: str | Iterable[str | Mapping[str, Any]]) -> list[Result]:
         """Return a result for each question, in order.
 
-        A question is a text, or a mapping with `question` and perhaps `id`, `context`, `answer` and
-        `samples`. The id keys the random numbers, and by default is its place in the list.
+        A question is a text, or a mapping with `question` and perhaps `id`, `context`, `image`,
+        `answer` and `samples`. The id keys the random numbers, and by default is its place in the
+        list. An image is the path of a file.
         """
         listed = [questions] if isinstance(questions, str | Mapping) else questions
-        asked = [self._question(number, entry) for number, entry in enumerate(listed)]
+        spec, needs_answer = self._engine.spec, self._engine.needs_answers
+        asked = [question_from(entry, n, spec, needs_answer) for n, entry in enumerate(listed)]
         results, policy = [], self._policy
         for start in range(0, len(asked), _AT_ONCE):
             for scored in self._engine.run(asked[start : start + _AT_ONCE]):
@@ -214,6 +269,7 @@ class Checker:
                         policy.abstains(scores[policy.detector], status) if policy else None,
                         marked(scored, self._claim_threshold),
                         status,
+                        found.greedy.reasoning_text,
                     )
                 )
         return results
@@ -225,43 +281,8 @@ class Checker:
         *,
         samples: Sequence[str] | None = None,
         context: str | None = None,
+        image: str | os.PathLike[str] | None = None,
     ) -> Result:
         """Score an answer that you supply. Without `samples`, the model draws them."""
         entry = {"question": question, "answer": answer, "samples": samples, "context": context}
-        return self.ask([entry])[0]
-
-    def _question(self, number: int, entry: str | Mapping[str, Any]) -> Question:
-        given = dict(entry) if isinstance(entry, Mapping) else {"question": entry}
-        spec, place = self._engine.spec, f"Question {number}"
-        for name in given.keys() - _KEYS:
-            raise UserError(f"{place}: {unknown('key', name, _KEYS)}")
-        text, answer, samples, context = map(
-            given.get, ("question", "answer", "samples", "context")
-        )
-        if not isinstance(text, str) or not text.strip():
-            raise UserError(f"{place} is {text!r}. Give a text.")
-        texts = [answer or "", context or "", *(() if samples is None else samples)]
-        if isinstance(samples, str) or not all(isinstance(item, str) for item in texts):
-            raise UserError(
-                f"{place}: `answer` and `context` are texts, and `samples` a list of them."
-            )
-        if answer is None and (samples is not None or self._engine.needs_answers):
-            raise UserError(f"{place} needs its `answer`. Use `checker.score(question, answer)`.")
-        if answer is not None and spec.model.endpoint and spec.needs:
-            raise UserError(
-                f"{place}: an endpoint gives no log-probabilities for an answer that you supply. "
-                f"Use a local model, or only these: {', '.join(spec.fallbacks[0])}."
-            )
-        if spec.wording.has_context != (context is not None):
-            raise UserError(
-                f"{place}: a `context` and a `{{context}}` in the prompt's template go together. "
-                "Give both or neither."
-            )
-        return Question(
-            id=str(given.get("id", number)),
-            text=text.strip(),
-            references=[],
-            context=(context or "").strip(),
-            answer=answer,
-            samples=None if samples is None else [*samples],
-        )
+        return self.ask([entry | {"image": image}])[0]

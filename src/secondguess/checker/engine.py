@@ -1,5 +1,6 @@
 """The workflow's stages for one model, in memory, with every model loaded once."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,20 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.backends.texts import from_file
 from secondguess.checker.answering import Answerer, pinned
 from secondguess.claims import requests as consulting
 from secondguess.claims.splitting import split
 from secondguess.config import Dataset, Model
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import DetectorSpec, SignalSpec
-from secondguess.detectors.catalog import WEIGHTS, scorer_of
+from secondguess.detectors.catalog import WEIGHTS, Scorer, scorer_of
 from secondguess.detectors.line import Line
 from secondguess.detectors.stage import claim_scores, rounded
 from secondguess.detectors.supervised import fitting
 from secondguess.errors import UserError
 from secondguess.models.toolkit import Toolkit
 from secondguess.pipeline.specs import Specs
-from secondguess.records import Claims, Generation, Level, Question, Status
+from secondguess.records import Capability, Claims, Generation, Level, Question, Signal, Status
 from secondguess.signals.registry import SIGNALS
 from secondguess.signals.stage import Compute, prepare_signal
 from secondguess.text.refusals import status_of
@@ -44,6 +46,14 @@ class Scored:
     scores: dict[str, float]
     claims: Claims | None
     claim_scores: dict[str, list[float]]  # of the matched claims
+
+
+def _reads_tokens(scorer: Scorer, detector: DetectorSpec) -> bool:
+    """Tell whether a score of given texts depends on the model. Lengths count its tokens."""
+    is_length = scorer.base == "length" or scorer.detrended
+    return (
+        scorer.reads(detector.options) > Capability.TEXT or is_length or detector.level == "claim"
+    )
 
 
 class Engine:
@@ -75,7 +85,12 @@ class Engine:
                     f"and use `Checker.from_study`{f' or its `{WEIGHTS}`' if untrained else ''}."
                 )
 
+        self.reads_samples = any(scorer.samples for scorer in scorers.values())
+        self._reads_tokens = any(map(_reads_tokens, scorers.values(), detectors.values()))
+        self._scoring_lock = threading.Lock()  # A user's detector need not be safe for threads.
         self._answerer = Answerer(self.spec, self._revisions, loaded)
+        if self._reads_tokens:
+            self._answerer.load()
         self._scorings = {
             place: self._scoring(detector, learnt.get(place, Learnt({})))
             for place, detector in detectors.items()
@@ -89,6 +104,7 @@ class Engine:
             )
             shared = (self._answerer.model, self._answerer.tokenizer) if is_same else None
             self._extractor = asked, Answerer(asked.generation, self._revisions, shared)
+            self._extractor[1].load()
         self._helpers: dict[str, Toolkit] = {}
         parts = [part for scorer in scorers.values() for part in scorer.method.parts]
         self._makers = {
@@ -132,22 +148,39 @@ class Engine:
             replies = consulting.replies_in(extractor.generate(requests))
         return split(self._split, question, found, replies) if self._split else None
 
+    def _generations(self, questions: Sequence[Question]) -> list[Generation]:
+        """Where the texts are given and no detector reads more, the model is not needed."""
+        samples, own_end = self.spec.sampling.samples, self.spec.model.think_end_token
+        is_given = (
+            q.answer is not None and (q.samples is not None or not samples) for q in questions
+        )
+        if not self._reads_tokens and all(is_given):
+            return [from_file(question, samples, own_end) for question in questions]
+        return self._answerer.generate(questions)
+
+    def _signals(self, generations: list[Generation]) -> dict[str, Sequence[Signal]]:
+        if not self._makers:  # so that a server's checker never waits for another's model
+            return {}
+        with self._answerer.evaluating():
+            try:
+                return {name: make(generations) for name, make in self._makers.items()}
+            finally:
+                for helper in self._helpers.values():
+                    helper.take_count()  # or a long-running program would keep every pair
+
     def run(self, questions: Sequence[Question]) -> Iterator[Scored]:
-        try:
-            with self._answerer.evaluating():
-                generations = self._answerer.generate(questions)
-                claims = [*map(self._claims, questions, generations)]
-                generations = [
-                    replace(found, claims=own.matched) if own else found
-                    for found, own in zip(generations, claims, strict=True)
-                ]
-                signals = {name: make(generations) for name, make in self._makers.items()}
-        finally:
-            for helper in self._helpers.values():
-                helper.take_count()  # or a long-running program would keep every pair
+        """Any thread may call this."""
+        generations = self._generations(questions)
+        claims = [*map(self._claims, questions, generations)]
+        generations = [
+            replace(found, claims=own.matched) if own else found
+            for found, own in zip(generations, claims, strict=True)
+        ]
+        signals = self._signals(generations)
         for row, generation in enumerate(generations):
             own = {name: found[row] for name, found in signals.items()}
-            scores = {place: score(generation, own) for place, score in self._scorings.items()}
+            with self._scoring_lock:
+                scores = {place: score(generation, own) for place, score in self._scorings.items()}
             whole = {name: found[0] for (name, level), found in scores.items() if level == "answer"}
             parts = {name: found for (name, level), found in scores.items() if level == "claim"}
             text, task = generation.greedy.text, self.spec.wording.task

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -24,23 +25,24 @@ def _checker(options: Namespace) -> Checker:
         raise UserError("--endpoint goes with --model, and not with --study.")
     if (options.unit or options.extractor) and (options.study or not options.claims):
         raise UserError("--unit and --extractor go with --claims, and not with --study.")
+    if options.study and options.thinking is not None:
+        raise UserError("--study brings its model's own `thinking`. Leave out the option.")
     if options.study:
         chosen = {"model": options.model, "dataset": options.dataset, "detector": options.detectors}
         if options.claims:
             chosen |= {"detector": None, "claims": options.detectors or True}
-        with warnings.catch_warnings(record=True) as caught:
-            checker = Checker.from_study(options.study, **chosen)
-        for warning in caught:
-            print(f"Warning: {warning.message}", file=sys.stderr)
-        return checker
+        return Checker.from_study(options.study, samples=options.samples, **chosen)
     model = {"name": options.model or DEFAULT_MODEL, "endpoint": options.endpoint}
+    model["thinking"] = options.thinking
+    sampling = {} if options.samples is None else {"samples": options.samples}
     if options.claims:
         claims = {key: getattr(options, key) for key in ("detectors", "unit", "extractor")}
         listed = (options.detectors or "").lower().replace(" ", "").split(",")
         drawn = "all" in listed or any(find(n, level="claim").samples for n in listed if n)
-        sampling = {"samples": ClaimSettings().samples if drawn else 0}
+        sampling = {"samples": ClaimSettings().samples if drawn else 0} | sampling
         return Checker(model, detectors="length", sampling=sampling, claims=claims)
-    return Checker(model, **({"detectors": options.detectors} if options.detectors else {}))
+    detectors = {"detectors": options.detectors} if options.detectors else {}
+    return Checker(model, sampling=sampling, **detectors)
 
 
 def _highlighted(result: Result) -> list[str]:
@@ -71,6 +73,7 @@ def _described(checker: Checker, result: Result) -> str:
     samples = [f"{n} x {text or '(empty)'}" for text, n in Counter(result.samples).most_common()]
     facts = {
         "Question": [result.question],
+        "Reasoning": result.reasoning.splitlines(),
         "Answer": [result.answer or "(empty)"],
         "Samples": samples,
         "Scores": [f"{name} {score:.4g}" for name, score in result.scores.items()],
@@ -97,7 +100,12 @@ def _described(checker: Checker, result: Result) -> str:
 def main(options: Namespace) -> None:
     if options.answer is not None and len(options.questions) > 1:
         raise UserError("--answer goes with one question. Put the question in quotes.")
-    checker, given = _checker(options), {"answer": options.answer, "context": options.context}
+    with warnings.catch_warnings(record=True) as caught:
+        checker = _checker(options)
+    for warning in caught:
+        text = re.sub(r"pass `sampl\S+.*", "add `--samples 0`.", str(warning.message))
+        print(f"Warning: {text}", file=sys.stderr)
+    given = {"answer": options.answer, "context": options.context, "image": options.image}
     for result in checker.ask({"question": text} | given for text in options.questions):
         fields = {k: v for k, v in asdict(result).items() if k != "claims" or v is not None}
         as_json = json.dumps(_without_nan(fields), ensure_ascii=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from secondguess.pipeline.estimate import described, estimate
 from secondguess.pipeline.planner import plan_study
+from secondguess.pipeline.requests import requests_text
 from secondguess.pipeline.studyfile import read_study
 from secondguess.runtime.gpus import visible_gpus
 
@@ -15,3 +16,5 @@ def main(options: Namespace) -> None:
     has_gpu = options.gpu or bool(visible_gpus())
     found = estimate(plan, lambda shard: not Path(shard).exists(), has_gpu)
     print(described(found, os.cpu_count() or 1))
+    if requests := requests_text(plan, lambda shard: not Path(shard).exists()):
+        print(requests)

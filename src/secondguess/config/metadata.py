@@ -23,6 +23,7 @@ class DetectorMetadata(Spec):
     trended: str | None = None  # likewise, without LINE
     limit: int | None = None
     trained: bool = False  # by the study itself
+    reads_samples: bool = True
 
 
 class ClaimPair(Spec):

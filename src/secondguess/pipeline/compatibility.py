@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from secondguess.backends.registry import BACKENDS
-from secondguess.config import Detector, Model, Study
+from secondguess.config import Dataset, Detector, Model, Study
 from secondguess.detectors.catalog import EVERY, WEIGHTS, Scorer, find
 from secondguess.errors import UserError
 from secondguess.models.architectures import attention_lack, known_config
@@ -21,6 +21,14 @@ _STAND_INS: dict[int, list[str]] = {
 def scorer_for(model: Model, detector: Detector, level: Level = "answer") -> Scorer:
     blackbox = model.capability < Capability.WEIGHTS
     return find(detector.kind, detector.path, blackbox=blackbox, level=level)
+
+
+def scorers_of(study: Study, model: Model, dataset: Dataset) -> list[tuple[Detector, Scorer]]:
+    """Return all that scores a model's answers to a dataset, whole or claim by claim."""
+    scorers = [(detector, scorer_for(model, detector)) for detector in study.detectors]
+    if study.claims and (model, dataset) in study.claim_pairs:
+        scorers += [(d, scorer_for(model, d, "claim")) for d in study.claims.detectors]
+    return scorers
 
 
 def served_at(level: int) -> list[str]:

@@ -127,6 +127,7 @@ def _detector(
         else None,
         limit=detector.limit,
         trained=detector in learners(study, level),
+        reads_samples=bool(scorer.samples),
     )
 
 

@@ -69,8 +69,8 @@ class Specs:
 
     def generation(self, model: Model, dataset: Dataset, **changed: float) -> GenerationSpec:
         study, settings = self.study, self.study.settings[dataset.name]
-        reads = (compatibility.scorer_for(model, d).reads(d.options) for d in study.detectors)
-        needs = max(reads, default=Capability.TEXT)
+        scorers = compatibility.scorers_of(study, model, dataset)
+        needs = max((scorer.reads(d.options) for d, scorer in scorers), default=Capability.TEXT)
         levels = range(needs if model.endpoint else 0)
         return GenerationSpec(
             model=self._answerer(model),

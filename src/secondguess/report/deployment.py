@@ -21,11 +21,21 @@ def _call(start: str, *values: object, **keywords: object) -> str:
     return "\n".join([f"{start}(", *(f"    {argument}," for argument in arguments), ")"])
 
 
+def _entry(provenance: Mapping[str, Any], model: str) -> Mapping[str, Any]:
+    """The record cuts a name that looks like a path outside the folder, so it may be missing."""
+    return next((one for one in provenance["config"]["models"] if one["name"] == model), {})
+
+
+def _draws_samples(provenance: Mapping[str, Any], model: str) -> bool:
+    entry = _entry(provenance, model)
+    can_write = not entry.get("answers") or entry.get("path") or entry.get("endpoint")
+    is_asked = provenance["config"]["sampling"]["samples"] and not entry.get("samples")
+    return bool(can_write and is_asked)
+
+
 def _checking(provenance: Mapping[str, Any], model: str, dataset: str) -> str:
     """Return the line that scores an answer, with all that the study's model and prompt need."""
-    # The record cuts a name that looks like a path outside the folder, so either may be missing.
-    entries: dict[str, Any] = {entry["name"]: entry for entry in provenance["config"]["models"]}
-    entry = entries.get(model, {})
+    entry = _entry(provenance, model)
     data = provenance["data"].get(dataset)
     given: dict[str, object] = {}
     if entry.get("samples"):
@@ -44,18 +54,26 @@ def deploying_lines(
     file: str,
     place: tuple[str, str],
     claims: bool = False,
+    detector: str | None = None,
 ) -> str:
-    """Return a program that checks one new answer as the study did for a model and a dataset."""
+    """Return a program that checks one new answer as the study did for a model and a dataset.
+
+    `detector` is the one that `from_study` will choose, if that is known.
+    """
     model, dataset = place
     places = {*metadata.places, *metadata.unlabelled}
     places |= {(pair.model, pair.dataset) for pair in metadata.claim_pairs}
-    choices: dict[str, str | bool] = {}
+    choices: dict[str, str | int] = {}
     if any(other != model for other, _ in places):
         choices["model"] = model
     if sum(other == model for other, _ in places) > 1:
         choices["dataset"] = dataset
     if claims:
         choices["claims"] = True
+    used = [one for one in metadata.detectors if one.name == detector]
+    used += metadata.claim_detectors if claims else []
+    if used and not any(one.reads_samples for one in used) and _draws_samples(provenance, model):
+        choices["samples"] = 0
     shown = "[claim.text for claim in result.claims if claim.doubtful]"
     lines = [
         "from secondguess import Checker\n",

@@ -102,7 +102,8 @@ def report(results: Results, study_file: str = "") -> str:
     listed = [row for _, rows in (*mistakes.values(), *uncertain.values()) for row in rows]
 
     def lines(model: str, dataset: str, claims: bool = False) -> str:
-        return deploying_lines(metadata, provenance, study_file, (model, dataset), claims)
+        chosen = results.chosen(model) if metadata.ranked else None
+        return deploying_lines(metadata, provenance, study_file, (model, dataset), claims, chosen)
 
     return _TEMPLATES.get_template("report.html.jinja").render(
         metadata=metadata,

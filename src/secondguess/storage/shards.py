@@ -68,6 +68,19 @@ class ShardFolder:
                 rows[own] = found[basis] | {"id": question.id, "basis": own}
         return rows
 
+    def has_answer(self) -> bool:
+        """Tell whether any stored generation has an answer that was not lost."""
+
+        def is_answered(row: dict[str, Any]) -> bool:
+            # The answer may be a given one, so samples that were drawn beside it must show it too.
+            first, *others = row["answers"]
+            is_lost = bool(others) and all(one["truncated"] and not one["text"] for one in others)
+            return bool(first["text"]) and not is_lost
+
+        return any(
+            is_answered(row) for shard in self._shards for row in _intact(shard, ["answers"])
+        )
+
     def fill(
         self,
         path: File,
@@ -121,9 +134,20 @@ def read_verdict(place: File) -> bool | None:
     return bool(store.read_json(file)["wrong"]) if file.exists() else None
 
 
+def _image(path: str) -> list[dict[str, str]]:
+    """An image's name is a digest of its content. In a mapping, no passage can equal it."""
+    return [{"image": Path(path).name}] if path else []
+
+
 def generation_basis(question: Question) -> str:
     given = [] if question.answer is None else [[question.answer, question.samples]]
-    return digest(question.id, question.text, *filter(None, [question.context]), *given)
+    context = filter(None, [question.context])
+    return digest(question.id, question.text, *context, *given, *_image(question.image))
+
+
+def content_basis(question: Question) -> str:
+    """Digest all of a question but its id."""
+    return generation_basis(replace(question, id=""))
 
 
 def signal_basis(generation: Generation) -> str:
@@ -135,6 +159,7 @@ def signal_basis(generation: Generation) -> str:
         generation.steps.top_tokens.tolist(),
         *filter(None, [generation.context, generation.pieces]),
         *([claim.statement, claim.tokens] for claim in generation.claims),
+        *_image(generation.image),
     )
 
 

@@ -7,7 +7,7 @@ from conftest import QUESTIONS
 from server import KEY, answering, completion, running_server
 from stages import sample_shard
 
-from secondguess.backends.endpoint import request_body
+from secondguess.backends.dialect import Dialect
 from secondguess.backends.replies import read_reply
 from secondguess.errors import UserError
 from secondguess.pipeline.planner import plan_study
@@ -50,13 +50,13 @@ def test_requests_run_concurrently_each_with_its_own_seed(server, ask):
     assert len({body["seed"] for body in server.bodies}) == len(server.bodies) == 6 * 4
     greedy = [body for body in server.bodies if body["temperature"] == 0]
     assert [(b["repeat_penalty"], b["top_logprobs"]) for b in greedy] == [(1, 10)] * 6
-    assert all("n" not in body and body["model"] == "m:7b" for body in server.bodies)
+    assert all(body["model"] == "m:7b" for body in server.bodies)
 
 
 def test_openai_gets_only_its_own_fields_and_extra_body_has_the_last_word():
     def body(url, **endpoint):
         spec = spec_of(url, **endpoint)
-        return request_body(spec, spec.model.endpoint, Question("q", "{x} w1", []), 1)
+        return Dialect(spec, spec.model.endpoint).body(Question("q", "{x} w1", []), [1])
 
     own = {"model", "messages", "temperature", "top_p", "seed", "logprobs"}
     assert {*body("https://api.openai.com/v1")} == own | {"max_completion_tokens"}

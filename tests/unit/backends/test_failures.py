@@ -7,7 +7,7 @@ from server import KEY, answering, completion, running_server
 from stages import sample_shard
 
 from secondguess import Checker
-from secondguess.backends import endpoint
+from secondguess.backends import client
 from secondguess.claims.requests import replies_in
 from secondguess.errors import UserError
 from secondguess.pipeline.planner import plan_study
@@ -27,7 +27,7 @@ def running():
 @pytest.fixture
 def server(running, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0)
+    monkeypatch.setattr(client, "_FIRST_PAUSE", 0)
     running.reply, running.bodies = answering, []
     return running
 
@@ -94,8 +94,8 @@ def test_a_failure_is_logged_without_the_key_and_not_paid_for_again(server, ask,
 @pytest.mark.parametrize(
     ("reply", "message", "requests"),
     [
-        ((400, "Unsupported parameter: top_k"), "top_k.*\n.*strict: true", 1),
-        ((400, "`seed` must be positive"), "seed.*\n.*extra_body", 1),
+        ((400, "Unsupported parameter: top_k"), "top_k.*\n.*strict: true", 2),
+        ((400, "`temperature` must be 1"), "must be 1.*\n.*extra_body: {temperature: null}", 1),
         ((400, "API key not valid"), "API key not valid", 1),
         (TOO_LONG, "context length.*\n4 of 4 questions failed.*Shorten", 4),
         ((400, "No."), "No.*\n4 of 4 questions failed", 8),
