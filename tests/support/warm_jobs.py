@@ -41,7 +41,8 @@ def warm_jobs():
         with subprocess.Popen([sys.executable, __file__, address], **options) as server:
             assert server.stdout.readline() == b"listening\n"
             try:
-                yield {"WARM_JOBS": address, "PYTHONPATH": str(Path(__file__).with_name("warm"))}
+                paths = [str(Path(__file__).with_name("warm")), os.environ.get("PYTHONPATH")]
+                yield {"WARM_JOBS": address, "PYTHONPATH": os.pathsep.join(filter(None, paths))}
             finally:
                 server.terminate()
 
