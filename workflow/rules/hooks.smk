@@ -25,8 +25,9 @@ def retries_of(job):
 snakemake_jobs.Job.restart_times = property(retries_of)
 
 
-def is_missing(path):
-    return not Path(path).exists()
+def opening_text():
+    requests = requests_text(plan, lambda shard: not Path(shard).exists())
+    return f"{plan_text(study)}\n{requests}".rstrip()
 
 
 def due_files():
@@ -87,10 +88,8 @@ def start_run(run_logs):
     workflow.scheduler.keepgoing |= len(study.models) > 1
     for log in (log for job in workflow.dag.needrun_jobs() for log in job.log):
         Path(log).unlink(missing_ok=True)  # or an earlier run's refusal would count for this one
-    watch.say(plan_text(study))
+    watch.say(watch.current.plan if watch.current else opening_text())
     due = due_files()
-    if requests := requests_text(plan, due.__contains__):
-        watch.say(requests)
     require_an_environment(due)
     found = estimate.estimate(plan, due.__contains__, HAS_GPU)
     if found.jobs or not due.isdisjoint(DEMANDS):
@@ -138,5 +137,4 @@ def print_results():
 
 
 if watch.current:
-    watch.current.plan = f"{plan_text(study)}\n{requests_text(plan, is_missing)}".rstrip()
-    watch.current.show_results = print_results
+    watch.current.plan, watch.current.show_results = opening_text(), print_results
