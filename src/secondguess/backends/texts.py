@@ -45,8 +45,9 @@ class Reply:
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Invert `dataclasses.asdict`."""
-        lists = {n: [Token(**one) for one in fields[n]] for n in ("tokens", "reasoning_tokens")}
-        return cls(**fields | lists)
+        for name in ("tokens", "reasoning_tokens"):
+            fields = fields | {name: [Token(**token) for token in fields[name]]}
+        return cls(**fields)
 
     @property
     def text(self) -> str:
