@@ -5,6 +5,7 @@ from snakemake import jobs as snakemake_jobs
 from secondguess.doctor.failures import describe_failure
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.pipeline import estimate
+from secondguess.pipeline.requests import requests_text
 from secondguess.runtime.logs import crash_in, exception_in, refusal_in, text_of
 from secondguess.terminal.summary import plan_text, results_text
 from secondguess.terminal.text import width_of, write
@@ -22,6 +23,11 @@ def retries_of(job):
 
 
 snakemake_jobs.Job.restart_times = property(retries_of)
+
+
+def opening_text():
+    requests = requests_text(plan, lambda shard: not Path(shard).exists())
+    return f"{plan_text(study)}\n{requests}".rstrip()
 
 
 def due_files():
@@ -82,7 +88,7 @@ def start_run(run_logs):
     workflow.scheduler.keepgoing |= len(study.models) > 1
     for log in (log for job in workflow.dag.needrun_jobs() for log in job.log):
         Path(log).unlink(missing_ok=True)  # or an earlier run's refusal would count for this one
-    watch.say(plan_text(study))
+    watch.say(watch.current.plan if watch.current else opening_text())
     due = due_files()
     require_an_environment(due)
     found = estimate.estimate(plan, due.__contains__, HAS_GPU)
@@ -131,4 +137,4 @@ def print_results():
 
 
 if watch.current:
-    watch.current.plan, watch.current.show_results = plan_text(study), print_results
+    watch.current.plan, watch.current.show_results = opening_text(), print_results
