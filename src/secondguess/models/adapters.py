@@ -23,7 +23,7 @@ def with_adapter(model: Any, spec: ModelSpec, folder: str) -> Any:
     """Return transformers' own model, with the adapter merged or else with its layers inside."""
     name, base = spec.parts[-1].source, None
     try:
-        config = peft.PeftConfig.from_pretrained(folder)
+        config: Any = peft.PeftConfig.from_pretrained(folder)
         base = config.base_model_name_or_path
         with warnings.catch_warnings(), torch.random.fork_rng([]):  # it may be a user's program
             warnings.simplefilter("ignore")  # PEFT's advice is for training

@@ -20,7 +20,7 @@ from secondguess.models.packing import pack_linear_layers
 from secondguess.records import Floats
 
 # On a GPU, transformers would fetch kernels from the Hub, which fails in an offline job.
-_OWN_KERNELS = {"use_kernels": False}
+_OWN_KERNELS: dict[str, Any] = {"use_kernels": False}
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 
 log = logging.getLogger(__name__)
@@ -87,6 +87,9 @@ def _from_pretrained(
                 f"{spec.source} needs Python code of its own, which could do anything on this "
                 "machine. If you trust it, set `trust_remote_code: true` in its entry of `models`."
             ) from None
+        if "tiktoken" in str(error) and any(Path(folder).glob("*.model")):  # its last resort
+            lack = ImportError("sentencepiece and protobuf, since it has no tokenizer.json.")
+            raise missing_package(spec, lack) from None
         raise UserError(
             f"Could not load {spec.title}: {first_line(error)}\nCheck that it is the "
             "right kind of model for its place in the study, and that its files are whole."

@@ -71,6 +71,13 @@ def test_a_folder_without_weights_or_with_the_wrong_ones_is_refused(tmp_path, ti
         load_model(AutoModelForSequenceClassification, headless, "x")
 
 
+def test_a_bare_sentencepiece_vocabulary_names_its_packages(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "t5"}')
+    (tmp_path / "spiece.model").write_bytes(b"\n\x0e")
+    with pytest.raises(UserError, match="sentencepiece and protobuf"):
+        load_tokenizer(ModelSpec(source=str(tmp_path), fingerprint="x"), "x")
+
+
 def test_debertas_pairs_have_one_separator_between_their_texts(tmp_path):
     vocabulary = {"[PAD]": 0, "[CLS]": 1, "[SEP]": 2, "[UNK]": 3, "a": 4, "b": 5, "[MASK]": 6}
     (tmp_path / "vocab.json").write_text(json.dumps(vocabulary))
