@@ -95,7 +95,7 @@ def test_reasoning_is_closed_at_its_budget_and_the_answer_has_its_own(tokenizer,
     found = reply(tokenizer, endless, answer, thinking_budget=9, stop=["?"]).greedy
     assert (found.text, found.truncated) == ("Lima, Peru", False)
     assert found.reasoning.tolist()[9:] == closing
-    assert found.reasoning_text.startswith(f"{markers.start} Cusco? Cusco?")
+    assert found.reasoning_text.startswith("Cusco? Cusco?")
     lost = reply(tokenizer, endless, answer).greedy
     assert (lost.text, lost.truncated) == ("", True)
 
@@ -103,7 +103,7 @@ def test_reasoning_is_closed_at_its_budget_and_the_answer_has_its_own(tokenizer,
 def test_a_marker_of_the_users_own_ends_reasoning(tokenizer):
     script = [" Rome", "?", " Final", ":", " Paris", "<|im_end|>"]
     found = reply(tokenizer, script, style=Style(think_end="Final:"), thinking_budget=20, limit=2)
-    assert (found.greedy.text, found.greedy.reasoning_text) == ("Paris", "Rome? Final:")
+    assert (found.greedy.text, found.greedy.reasoning_text) == ("Paris", "Rome?")
 
 
 def test_a_detector_reads_the_stored_reasoning_only_if_it_is_told_to(tokenizer, tmp_path):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.backends.texts import split_reasoning
 from secondguess.backends.transformers.endings import Endings, without_stop_text
 from secondguess.backends.transformers.tree import Leaf
 from secondguess.records import Answer
@@ -36,14 +37,15 @@ def _reasoning_of(tokens: list[int], endings: Endings) -> tuple[int | None, str]
     opened = endings.first_phase.reasoning is not None
     text = endings.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
     start = answer_start(text, opened, endings.think_end)
+    reasoning, _ = split_reasoning(text, opened, endings.think_end)
     if not start:
-        return start, "" if start == 0 else text
+        return start, reasoning
 
     def written(count: int) -> int:
         so_far = endings.tokenizer.decode(tokens[:count], clean_up_tokenization_spaces=False)
         return len(so_far)
 
-    return bisect_right(range(1, len(tokens) + 1), start, key=written), text[:start]
+    return bisect_right(range(1, len(tokens) + 1), start, key=written), reasoning
 
 
 def to_answer(leaf: Leaf, endings: Endings) -> Answer:
@@ -64,6 +66,6 @@ def to_answer(leaf: Leaf, endings: Endings) -> Answer:
         stop_logprob=leaf.stop_logprob,
         reasoning=np.array(leaf.tokens[:start], dtype=np.int32),
         truncated=leaf.stop_token is None or end is None,
-        reasoning_text=reasoning.strip(),
+        reasoning_text=reasoning,
         reasoning_logprobs=np.array(leaf.logprobs[:start], dtype=np.float32) if start else None,
     )

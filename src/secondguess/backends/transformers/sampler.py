@@ -83,7 +83,8 @@ def encode_all(
 def _given(prompter: Prompter, question: Question, samples: int) -> Given | None:
     if question.answer is None:
         return None
-    answer, *others = map(prompter.encode_answer, given_texts(question, samples))
+    texts = given_texts(question, samples, prompter.style.think_end)
+    answer, *others = map(prompter.encode_answer, texts)
     return Given(answer, None if question.samples is None else others)
 
 
@@ -140,7 +141,7 @@ def _as_typed(answer: Answer, text: str) -> Answer:
 def _generation(
     question: Question, prompt: list[int], tree: Tree, sampler: TreeSampler
 ) -> Generation:
-    texts, answers = given_texts(question, sampler.decoding.samples), []
+    texts, answers = given_texts(question, sampler.decoding.samples, sampler.endings.think_end), []
     answer_of = np.empty(sum(len(leaf.members) for leaf in tree.leaves), dtype=np.int32)
     for index, leaf in enumerate(tree.leaves):
         answer_of[leaf.members] = index
