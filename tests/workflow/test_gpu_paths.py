@@ -92,7 +92,7 @@ def test_sampling_and_teacher_forcing(tmp_path, folder, count, questions):
 
 
 @one_and_two
-@pytest.mark.parametrize("name", ["gpt_oss", "t5"])
+@pytest.mark.parametrize("name", ["bloom", "bart"])
 def test_the_general_path(tmp_path, tiny_models, count, name):
     folder = shutil.copytree(tiny_models["lm"], tmp_path / name)
     build(name).save_pretrained(folder)
