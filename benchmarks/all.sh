@@ -11,6 +11,8 @@ python3 -m venv .venv/polygraph
 
 .venv/bin/python benchmarks/sampler.py --questions "$questions" --out benchmarks/sampler.csv \
   --llama .venv/llama/native/bin/llama-server .venv/llama/360M.gguf
+.venv/bin/python benchmarks/sampler.py --questions "$questions" --out benchmarks/general.csv \
+  --general --examples 4 --few 12 --count 12 --dtype float32
 .venv/bin/python benchmarks/study.py .venv/polygraph/bin/python "$questions"
 .venv/bin/python benchmarks/scale.py
 .venv/bin/python benchmarks/existing.py --out benchmarks/existing.csv

@@ -257,12 +257,12 @@ def sweep() -> str:
     rows = []
     for kind, own in _benchmark("sweep").groupby("kind"):
         exact = own.query("outcome == 'exact'")["decoders"].str.split().str[0]
-        counts = [(exact == path).sum() for path in ("pooled", "cached", "uncached", "plain")]
+        counts = [(exact == path).sum() for path in ("pooled", "cached", "plain")]
         others = ("refused", "wrong", "crash", "untried")
         counts += [(own["outcome"] == outcome).sum() for outcome in others]
         share = len(exact) / (own["outcome"] != "untried").sum()
         rows.append([str(kind).capitalize(), f"{len(exact)} ({share:.1%})", *map(str, counts)])
-    paths = ["`pooled`", "`cached`", "`uncached`", "`plain`"]
+    paths = ["`pooled`", "`cached`", "`plain`"]
     return table(["", "Exact", *paths, "Refused", "Wrong", "Crashed", "Untried"], rows)
 
 

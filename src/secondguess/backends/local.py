@@ -6,7 +6,7 @@ from secondguess.backends.registry import BACKENDS, Backend, Generated, Progress
 from secondguess.config import Model
 from secondguess.records import Capability, Question
 
-_FIRST = 4
+_FIRST = 4  # questions, which is as many as `losses` waits for
 
 
 class Local(Backend):
@@ -19,17 +19,13 @@ class Local(Backend):
     def generate(self, questions: Sequence[Question], progress: Progress) -> Generated:
         from secondguess.backends.transformers.sampler import generate_by
 
-        # If the template may think, the first few answers show whether any outlasts its reasoning.
-        template = str(self.toolkit.tokenizer.chat_template)
-        may_think = self.spec.model.thinking is None and (
-            "think" in template.lower() or "<|channel" in template
-        )
-        first = _FIRST if may_think else 0
-        for start, part in ((0, questions[:first]), (first, questions[first:])):
-            for index, found in (
-                generate_by(self.spec, self.toolkit, part, progress) if part else ()
-            ):
-                yield start + index, found
+        # If the model may think, a few early answers show whether any outlasts its reasoning.
+        template = str(self.toolkit.tokenizer.chat_template).lower()
+        may_think = "think" in template or "<|channel" in template
+        first = _FIRST if may_think and self.spec.model.thinking is None else 0
+        yield from generate_by(self.spec, self.toolkit, questions[:first], progress)
+        for index, found in generate_by(self.spec, self.toolkit, questions[first:], progress):
+            yield first + index, found
 
 
 BACKENDS.add("local", Local)

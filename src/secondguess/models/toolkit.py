@@ -125,11 +125,12 @@ class Toolkit:
         from secondguess.models.hardware import describe
 
         weight, count = next((helper or self).model.parameters()), self.take_count()
+        packages = ["torch", "transformers", *(["peft"] if self.spec.adapter else [])]
         return Origin(
             revision=self.revision,
             dtype=str(weight.dtype).removeprefix("torch."),
             hardware=describe(weight.device),
-            packages=", ".join(f"{name} {version(name)}" for name in ("torch", "transformers")),
+            packages=", ".join(f"{name} {version(name)}" for name in packages),
             seconds=seconds,
             inputs=1 if count is None else count / records,
         )

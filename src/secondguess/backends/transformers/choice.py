@@ -21,10 +21,10 @@ from secondguess.backends.transformers.readers import (
     PooledReader,
     Prompts,
     Reader,
-    UncachedReader,
     rotation_changes_after,
 )
 from secondguess.errors import UserError, first_line
+from secondguess.models.hardware import is_out_of_memory
 
 log = logging.getLogger(__name__)
 
@@ -96,9 +96,9 @@ class _Trial:
             if not compare or self._is_close(found, self.expected):
                 return reader
             reason = "its numbers differ from a plain forward pass"
-        except torch.OutOfMemoryError:
-            raise
         except Exception as error:  # Any fault of a shortcut only means that it does not apply.
+            if isinstance(error, RuntimeError) and is_out_of_memory(error):
+                raise
             reason = first_line(error)
         log.info("%s is not run %s: %s", type(self.model).__name__, kind.name, reason)
         return None
@@ -119,9 +119,8 @@ def _pooled_up_to(model: Any, pool: Pool) -> float:
 def _judge(model: Any, prompt: Sequence[int], inputs: Inputs) -> Verdict:
     trial = _Trial(model, prompt, inputs)
     if not trial.is_causal():  # Then only `generate` defines what the model answers.
-        for kind in (CachedReader, UncachedReader):
-            if trial.passes(kind, compare=False):
-                return Verdict(kind, 0, is_causal=False)
+        if trial.passes(CachedReader, compare=False):
+            return Verdict(CachedReader, 0, is_causal=False)
         raise ValueError("its tokens see later ones, and its rows cannot be forked")
     pooled = None if inputs or model.config.is_encoder_decoder else trial.passes(PooledReader)
     length, slot_bytes = 0.0, 0

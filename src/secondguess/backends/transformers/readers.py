@@ -122,7 +122,6 @@ class CachedReader(Reader):
     """
 
     name = "cached"
-    uses_cache = True
 
     def begin(self, prompts: Prompts, inputs: Inputs) -> list[Extension]:
         self._inputs = plain.on_device(self.model, inputs)
@@ -149,7 +148,7 @@ class CachedReader(Reader):
             **{**self._inputs, "input_ids": tokens, "attention_mask": torch.ones_like(tokens)},
             custom_generate=keep,
             max_new_tokens=1,
-            use_cache=self.uses_cache,
+            use_cache=True,
             # These undo what a checkpoint's own generation config may say.
             **{"do_sample": False, "num_beams": 1, "num_return_sequences": 1},
             **{"cache_implementation": None, "min_length": 0, "stop_strings": None},
@@ -157,8 +156,7 @@ class CachedReader(Reader):
 
     def _fork(self, parents: Tensor) -> None:
         arguments = self._arguments
-        if self.uses_cache:
-            arguments["cache"].reorder_cache(parents)
+        arguments["cache"].reorder_cache(parents)
         for key, value in arguments.items():
             if isinstance(value, Tensor) and key.endswith(("_ids", "attention_mask")):
                 rows_at = int(key == "position_ids" and value.ndim == 3)  # with an image's axes
@@ -184,7 +182,7 @@ class CachedReader(Reader):
                 self._prepare(self._tokens)
         given = model.prepare_inputs_for_generation(
             self._tokens,
-            next_sequence_length=1 if self.uses_cache and not is_first else None,
+            next_sequence_length=None if is_first else 1,
             is_first_iteration=is_first,
             **self._arguments,
         )
@@ -203,13 +201,6 @@ class FullyCachedReader(CachedReader):
     def _prepare(self, tokens: Tensor) -> None:
         super()._prepare(tokens)
         self._arguments["cache"] = DynamicCache()
-
-
-class UncachedReader(CachedReader):
-    """This is `generate` without a cache, for a model whose tokens also see later ones."""
-
-    name = "uncached"
-    uses_cache = False
 
 
 class PlainReader(Reader):
