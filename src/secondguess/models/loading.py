@@ -17,6 +17,7 @@ from secondguess.errors import UserError, first_line
 from secondguess.models import checkpoints, hardware
 from secondguess.models.hub import locate, locate_adapter
 from secondguess.models.packing import pack_linear_layers
+from secondguess.models.quiet import quietly
 from secondguess.records import Floats
 
 # On a GPU, transformers would fetch kernels from the Hub, which fails in an offline job.
@@ -24,22 +25,6 @@ _OWN_KERNELS: dict[str, Any] = {"use_kernels": False}
 _VOCABULARIES = ("tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt")
 
 log = logging.getLogger(__name__)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Silence transformers, and then restore its settings, since they may be a user's own."""
-    logs = transformers.logging
-    verbosity, bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-    logs.set_verbosity_error()
-    if bars:
-        logs.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logs.set_verbosity(verbosity)
-        if bars:
-            logs.enable_progress_bar()
 
 
 def _too_large(spec: ModelSpec) -> UserError:
@@ -77,7 +62,7 @@ def _from_pretrained(
     """Load from the model's own folder, unless another is given."""
     folder = folder or locate(spec, revision)
     try:
-        with _quietly(), _fitting(spec):
+        with quietly(), _fitting(spec):
             return load(folder, trust_remote_code=spec.trust_remote_code, **options)
     except ImportError as error:
         raise missing_package(spec, error) from None
@@ -102,7 +87,7 @@ def load_config(spec: ModelSpec, revision: str) -> Any:
         from transformers.quantizers.auto import AutoHfQuantizer
 
         method = settings["quant_method"]
-        with _quietly():
+        with quietly():
             is_known = method and AutoHfQuantizer.supports_quant_method(settings)
         if not is_known:  # transformers would read the weights and leave out their scales
             raise UserError(
@@ -217,7 +202,7 @@ def _without_stray_adapter(spec: ModelSpec, revision: str) -> dict[str, Any]:
 def _adapted(model: Any, spec: ModelSpec, folder: str) -> Any:
     from secondguess.models.adapters import with_adapter  # PEFT is an extra
 
-    with _quietly(), _fitting(spec):
+    with quietly(), _fitting(spec):
         model = with_adapter(model, spec, folder).eval()
         if Path(folder, "generation_config.json").exists():  # It may name another end of turn.
             model.generation_config = transformers.GenerationConfig.from_pretrained(folder)
@@ -230,7 +215,7 @@ def _try_out(model: Any, spec: ModelSpec, remedy: str) -> None:
     """Refuse a model whose logits for two tokens are not numbers."""
     tokens = torch.tensor([[1, 2]], device=model.device)
     decoder = {"decoder_input_ids": tokens} if model.config.is_encoder_decoder else {}
-    with _quietly(), _fitting(spec), torch.no_grad():
+    with quietly(), _fitting(spec), torch.no_grad():
         logits = model(input_ids=tokens, **decoder).logits
     if logits.isnan().any():
         raise UserError(f"{spec.title} gives logits that are not numbers. {remedy}")

@@ -8,7 +8,7 @@ import tiny
 from builders import answer, generation, score
 from stages import assert_close
 
-from secondguess.backends.transformers import tree
+from secondguess.backends.transformers import readers
 from secondguess.backends.transformers.logits import Decoding
 from secondguess.backends.transformers.sampler import generate
 from secondguess.errors import UserError
@@ -28,13 +28,13 @@ def test_it_stops_before_one_answer_too_many_and_wastes_no_token(monkeypatch, mo
     decoding = Decoding(9, temperature, 3, 1, 1, max_new_tokens=4, seed=0)
     full = dict(generate(model, tokenizer, QUESTIONS, decoding, examples=0))
 
-    fed, extend, done = [], tree.extend, []
+    fed, extend, done = [], readers.extend, []
 
     def counting(model, pool, extensions):
         fed.extend(extension for extension in extensions if extension.path)
         return extend(model, pool, extensions)
 
-    monkeypatch.setattr(tree, "extend", counting)
+    monkeypatch.setattr(readers, "extend", counting)
     sparing = replace(decoding, adaptive=most)
     found = dict(generate(model, tokenizer, QUESTIONS, sparing, examples=0, progress=done.append))
     for index, whole in full.items():

@@ -150,7 +150,9 @@ def test_a_base_model_keeps_the_text_before_a_new_line(tokenizer, ending):
     model, following = tiny_model(tokenizer), {colon: five, five: zero, zero: closing}
 
     def steer(module, args, kwargs, output):
-        for row, token in enumerate(kwargs["input_ids"][0, kwargs["logits_to_keep"]].tolist()):
+        kept = kwargs["logits_to_keep"]  # the positions, or how many of the last
+        kept = slice(-kept, None) if isinstance(kept, int) else kept
+        for row, token in enumerate(kwargs["input_ids"][0, kept].tolist()):
             output.logits[0, row] = -100
             output.logits[0, row, following.get(token, five)] = 0
             output.logits[0, row, colon] = -np.log(3)

@@ -34,7 +34,7 @@ def tokenizer():
 
 def said(tokenizer, text):
     tokens = tokenizer.encode(text)
-    spans = np.array(token_spans(tokenizer, tokens, special=False)[1]).reshape(-1, 2)
+    spans = np.array(token_spans(tokenizer, tokens)[1]).reshape(-1, 2)
     return generation([replace(answer(text, [0.5] * len(tokens), tokens), spans=spans)], [0])
 
 

@@ -127,7 +127,7 @@ def _judge(model: Any, prompt: Sequence[int], inputs: Inputs) -> Verdict:
     if isinstance(pooled, PooledReader):
         length, slot_bytes = _pooled_up_to(model, pooled.pool), pooled.pool.slot_bytes
     cached = FullyCachedReader if length else CachedReader
-    has_cache = trial.passes(cached)
+    has_cache = length == math.inf or trial.passes(cached)  # It is tried only if it is needed.
     if not length and not has_cache:
         log.warning("%s is read whole for each new token, which is slow.", type(model).__name__)
     return Verdict(cached if has_cache else PlainReader, length, True, slot_bytes)

@@ -15,6 +15,7 @@ from transformers import DynamicCache
 from secondguess.backends.transformers import plain
 from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
 from secondguess.backends.transformers.plain import Inputs
+from secondguess.models.quiet import quietly
 
 Prompts = Sequence[Sequence[int]]
 
@@ -129,7 +130,7 @@ class CachedReader(Reader):
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        with super().reading():
+        with super().reading(), quietly():
             try:
                 yield
             finally:
