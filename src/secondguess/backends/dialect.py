@@ -104,7 +104,7 @@ class Dialect:
             return fields | {"thinking": switch}
         if self._server.is_strict or "chat_template_kwargs" in self._dropped:
             return fields | {"reasoning_effort": "medium" if is_on else "none"}
-        fields = {"chat_template_kwargs": variables | {"enable_thinking": is_on}}
+        fields = {"chat_template_kwargs": {"enable_thinking": is_on, "thinking": is_on} | variables}
         if is_on:  # vLLM's name, and llama.cpp's
             return fields | {"thinking_token_budget": budget, "thinking_budget_tokens": budget}
         # Ollama reads only this one. It would replace the template's variable of that name.

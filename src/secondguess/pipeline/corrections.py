@@ -12,11 +12,11 @@ from secondguess.config.specs import ModelSpec
 from secondguess.errors import UserError
 from secondguess.pipeline.faults import Faults, faults_of, settings_in
 from secondguess.pipeline.work import WORK, record_of
-from secondguess.records import Generation
+from secondguess.records import Generation, Question
 from secondguess.storage import store
 from secondguess.storage.fingerprints import files_fingerprint
 from secondguess.storage.keys import key
-from secondguess.storage.shards import read_verdict, write_verdict
+from secondguess.storage.shards import generation_basis, read_verdict, write_verdict
 
 
 def current_key(place: str, model: ModelSpec, role: str, output: str) -> str:
@@ -89,7 +89,15 @@ def has_wrong_answers(place: Path, model: ModelSpec, record: str) -> bool | None
         faults = faults_of(folder)
 
     def whole_rows(shard: Path) -> list[bool]:
-        return [not faults.spoil(found) for found in store.read_records(Generation, [shard])]
+        rows = store.read_records(Generation, [shard])
+        bases = store.read_column([shard], "basis")
+        return [
+            # The basis of an answer that was given has more than its question in it.
+            not faults.spoil(
+                g, basis != generation_basis(Question(g.id, g.question, [], g.context))
+            )
+            for g, basis in zip(rows, bases, strict=True)
+        ]
 
     whole = {shard: whole_rows(shard) for shard in sorted(place.glob("*/*.parquet"))}
     if all(map(all, whole.values())):

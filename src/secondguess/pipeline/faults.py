@@ -34,17 +34,17 @@ class Faults:
     blank: frozenset[int] = frozenset()
     exact_up_to: float = math.inf  # tokens
 
-    def spoil(self, found: Generation) -> bool:
-        return any(self._spoil(found, answer) for answer in found.answers)
+    def spoil(self, found: Generation, is_given: bool = False) -> bool:
+        return any(self._spoil(found, answer, is_given) for answer in found.answers)
 
-    def _spoil(self, found: Generation, answer: Answer) -> bool:
+    def _spoil(self, found: Generation, answer: Answer, is_given: bool) -> bool:
         tokens, last = answer.tokens.tolist(), found.prompt[-1:].tolist()
         first = tokens[0] if tokens else None
         return (
             answer_start(answer.text) != 0
             or answer.stop_token in (self.closing if answer.text else self.newlines)
             or not self.of_template.isdisjoint(tokens)
-            or (first in self.spaced and not self.blank.isdisjoint([*last, first]))
+            or (is_given and first in self.spaced and not self.blank.isdisjoint([*last, first]))
             or len(found.prompt) + len(answer.reasoning) + len(tokens) > self.exact_up_to
         )
 

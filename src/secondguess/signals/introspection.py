@@ -48,7 +48,8 @@ def features(
 ) -> list[Features]:
     from secondguess.signals.passes.features import capture
 
-    return capture(model, generations, spec.parts, prompter.cue_length, prompter)
+    cue = prompter.for_any(generations).cue_length
+    return capture(model, generations, spec.parts, cue, prompter)
 
 
 @signal("claim_verdicts", Verdicts, "generator", level="claim")

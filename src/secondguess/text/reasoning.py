@@ -48,10 +48,16 @@ def answer_start(text: str, opened: bool = False, own_end: str | None = None) ->
 
     >>> answer_start("Lima"), answer_start("Cusco? No.</think> Lima"), answer_start("[THINK]Cusco")
     (0, 19, None)
+    >>> answer_start("Lima <reasoning>It is the capital.</reasoning>")
+    0
     """
     started = opened_by(text, own_end)
     ends = [m.end for m in markers_of(own_end) if started in (m, None) or not m.start]
     found = [text.index(end) + len(end) for end in ends if end in text]
     if not found:
         return None if opened or started else 0
-    return len(text) - len(text[min(found) :].lstrip())
+    answer = text[min(found) :].lstrip()
+    has_start = any(m.start and m.start in text[: min(found)] for m in KNOWN)
+    if has_start and not (answer or opened or started):
+        return 0  # A tagged explanation follows the answer.
+    return len(text) - len(answer)

@@ -23,7 +23,7 @@ SWITCHED = TURNS + "{% if enable_thinking is false %}<think></think>{% endif %}{
 @pytest.fixture(scope="module")
 def shared_tokenizer():
     found = tf.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
-    found.add_tokens(["<think>", "</think>", "[THINK]", "[/THINK]", "<turn_end>"])
+    found.add_tokens(["<think>", "</think>", "[THINK]", "[/THINK]", "<|end|>"])
     return found
 
 
@@ -61,8 +61,8 @@ def reply(tokenizer, *scripts, style=None, limit=6, **settings):
 
 
 def test_a_fine_tunes_own_end_of_turn_ends_its_answer(tokenizer):
-    tokenizer.chat_template = TURNS.replace("<|im_end|>", "<turn_end>")
-    found = reply(tokenizer, [" Paris", "<turn_end>", "user", " Question"]).greedy
+    tokenizer.chat_template = TURNS.replace("<|im_end|>", "<|end|>")
+    found = reply(tokenizer, [" Paris", "<|end|>", "user", " Question"]).greedy
     assert (found.text, found.truncated) == ("Paris", False)
     tokenizer.chat_template = TURNS.replace("<|im_end|>", "\n### ")
     assert reply(tokenizer, [" Paris", "\n", "###", " user", ":"]).greedy.text == "Paris"
@@ -104,6 +104,8 @@ def test_a_marker_of_the_users_own_ends_reasoning(tokenizer):
     script = [" Rome", "?", " Final", ":", " Paris", "<|im_end|>"]
     found = reply(tokenizer, script, style=Style(think_end="Final:"), thinking_budget=20, limit=2)
     assert (found.greedy.text, found.greedy.reasoning_text) == ("Paris", "Rome?")
+    cut_off = reply(tokenizer, script, style=Style(think_end="Final:"), limit=2).greedy
+    assert (cut_off.text, cut_off.truncated) == ("", True)
 
 
 def test_a_detector_reads_the_stored_reasoning_only_if_it_is_told_to(tokenizer, tmp_path):
@@ -149,3 +151,8 @@ def test_a_given_answer_has_the_tokens_that_it_has_after_its_prompt():
     tokenizer.chat_template = TURNS + "{{ '\\n' }}"
     tokens = Prompter(tokenizer, 0).encode_answer("Lima")
     assert tokenizer.convert_ids_to_tokens(tokens) == [*"Lima"]
+    tokenizer.chat_template = TURNS.replace(
+        "assistant>", "assistant:"
+    )  # An answer follows a space.
+    tokens = Prompter(tokenizer, 0).encode_answer("Lima")
+    assert tokenizer.convert_ids_to_tokens(tokens) == ["▁L", *"ima"]

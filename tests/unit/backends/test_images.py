@@ -105,6 +105,18 @@ def test_a_further_pass_sees_the_image(model, processor, questions):
     assert first.log_odds != second.log_odds
 
 
+@pytest.mark.parametrize("has_template", [True, False])
+def test_the_image_follows_the_worked_examples(
+    model, processor, questions, monkeypatch, has_template
+):
+    if not has_template:
+        monkeypatch.setattr(processor, "chat_template", None)
+    settings = {"examples": 2, "style": style_of(processor)}
+    [(_, found)] = generate(model, processor.tokenizer, questions[:1], DECODING, **settings)
+    before, *_, after = processor.tokenizer.decode(found.prompt).split("<image>")
+    assert (before.count("Question:"), after.count("Question:")) == (2, 1)
+
+
 def test_an_image_token_in_a_question_stays_text(model, processor, questions):
     asked = Question("q", "What does <image> mean in HTML?", [], image=questions[0].image)
     [found] = answers(model, processor, [asked])

@@ -204,13 +204,16 @@ def test_an_error_that_quotes_a_question_does_not_change_what_has_worked(server,
         (
             NOWHERE,
             {"thinking": False},
-            {"chat_template_kwargs": {"enable_thinking": False}, "reasoning_effort": "none"},
+            {
+                "chat_template_kwargs": {"enable_thinking": False, "thinking": False},
+                "reasoning_effort": "none",
+            },
         ),
         (
             NOWHERE,
             {"thinking": True, "max_thinking_tokens": 50},
             {
-                "chat_template_kwargs": {"enable_thinking": True},
+                "chat_template_kwargs": {"enable_thinking": True, "thinking": True},
                 "max_tokens": 82,
                 "thinking_token_budget": 50,
                 "thinking_budget_tokens": 50,
@@ -390,7 +393,7 @@ def test_a_checker_takes_thinking_and_an_image_and_gives_the_reasoning(server, t
         checker = Checker({"name": "m", "endpoint": server.url}, detectors=["msp"], thinking=True)
     [result] = checker.ask({"question": "Which colour?", "image": image})
     assert (result.answer, result.reasoning, result.scores) == ("Red", "Hm", {"msp": 4})
-    assert server.bodies[0]["chat_template_kwargs"] == {"enable_thinking": True}
+    assert server.bodies[0]["chat_template_kwargs"] == {"enable_thinking": True, "thinking": True}
     assert server.bodies[0]["messages"][-1]["content"][0]["type"] == "image_url"
     with pytest.raises(UserError, match="there is no file nothing.png"):
         checker.ask({"question": "Which?", "image": "nothing.png"})

@@ -38,7 +38,9 @@ def test_a_fault_spoils_only_the_answers_that_it_touched(tmp_path, config, templ
     tokenizer.add_tokens(["<end>"])
     tokenizer.save_pretrained(tmp_path)
     (tmp_path / "config.json").write_text(json.dumps(config))
-    assert (faults_of(tmp_path).spoil(right), faults_of(tmp_path).spoil(wrong)) == (False, True)
+    spoil = faults_of(tmp_path).spoil
+    assert (spoil(right, is_given=True), spoil(wrong, is_given=True)) == (False, True)
+    assert not spoil(stored("▁", prompt=["a"]))  # A model writes that itself before a number.
 
 
 def test_reasoning_that_was_taken_for_the_answer_is_wrong_from_any_source():

@@ -32,9 +32,11 @@ def token_spans(tokenizer: Any, tokens: list[int]) -> tuple[str, list[list[int]]
     return text, spans
 
 
-def _reasoning_of(tokens: list[int], endings: Endings) -> tuple[int | None, str]:
+def _reasoning_of(leaf: Leaf, endings: Endings) -> tuple[int | None, str]:
     """Return how many tokens the reasoning takes, or None if it never ends, and its text."""
-    opened = endings.first_phase.reasoning is not None
+    # Reasoning whose start has no mark shows only by its end, or by being cut off.
+    is_unmarked = endings.first_phase.reasoning is not None and leaf.stop_token is None
+    tokens, opened = leaf.tokens, bool(endings.opened) or is_unmarked
     text = endings.tokenizer.decode(tokens, clean_up_tokenization_spaces=False)
     start = answer_start(text, opened, endings.think_end)
     reasoning, _ = split_reasoning(text, opened, endings.think_end)
@@ -49,7 +51,7 @@ def _reasoning_of(tokens: list[int], endings: Endings) -> tuple[int | None, str]
 
 
 def to_answer(leaf: Leaf, endings: Endings) -> Answer:
-    end, reasoning = _reasoning_of(leaf.tokens, endings)
+    end, reasoning = _reasoning_of(leaf, endings)
     start = len(leaf.tokens) if end is None else end
     text, spans = token_spans(endings.tokenizer, leaf.tokens[start:])
     if leaf.stop_token is not None:  # The last token may go on after the answer's end.

@@ -33,13 +33,14 @@ class Endings:
     budget: int = 0  # for reasoning; without one, it counts as part of the answer's length
     opened: Markers | None = None  # if the prompt leaves the model inside its reasoning
     think_end: str | None = None
+    may_think: bool = True
 
     def _decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(tokens, clean_up_tokenization_spaces=False))
 
     @property
     def first_phase(self) -> Phase:
-        if self.budget and self.think_end and not self.opened:
+        if self.think_end and self.may_think and not self.opened:  # Its start has no mark.
             return Phase(Markers("", self.think_end))
         return Phase(self.opened)
 

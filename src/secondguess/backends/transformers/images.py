@@ -28,10 +28,17 @@ class ImagePrompter(Prompter):
     def _messages(self, turns: Turns, *, in_parts: bool) -> list[dict[str, Any]]:
         messages = super()._messages(turns, in_parts=True)
         asked = [message for message in messages if message["role"] == "user"]
-        asked[min(self.examples, len(self.wording.examples))]["content"].insert(
-            0, {"type": "image"}
-        )
+        # The frames that only show how the template ends a turn have fewer turns than a prompt.
+        own = asked[min(self.examples, len(self.wording.examples), len(asked) - 1)]
+        own["content"].insert(0, {"type": "image"})
         return messages
+
+    def _plain(self, system: str, slots: list[str]) -> str:
+        """Without a template, the image's own token stands for it. Gemma 3 calls that `boi`."""
+        tokens = (getattr(self._processor, name, None) for name in ("boi_token", "image_token"))
+        own = 2 * min(self.examples, len(self.wording.examples), len(slots) // 2)
+        marked = f"{next(filter(None, tokens), '')}{slots[own]}"
+        return super()._plain(system, [*slots[:own], marked, *slots[own + 1 :]])
 
     def _inputs(self, text: str, image: str) -> dict[str, Any]:
         try:

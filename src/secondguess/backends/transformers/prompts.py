@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import TemplateError
 
+from secondguess.records import Generation
 from secondguess.tasks.prompts import PromptTemplate
 from secondguess.tasks.qa import QA
 from secondguess.text.reasoning import KNOWN, Markers, markers_of
@@ -75,6 +76,10 @@ class Prompter:
 
         return ImagePrompter(self, self.style.load_processor())
 
+    def for_any(self, generations: Sequence[Generation]) -> "Prompter":
+        """Return the prompter whose template these used. With images, it is the processor's."""
+        return self.with_image if any(found.image for found in generations) else self
+
     @property
     def opened_reasoning(self) -> Markers | None:
         """These are the markers of the reasoning that the template leaves the model in, if any."""
@@ -84,18 +89,26 @@ class Prompter:
         return next((m for m in KNOWN if prompt.rstrip().endswith(m.start)), None)
 
     @cached_property
-    def end_of_turn(self) -> int | str:
-        """This is the token that the template writes after an answer, or else the text."""
+    def _around_answer(self) -> tuple[str, str]:
+        """These are the texts that a chat template writes before and after an earlier answer."""
         frame = self._frame(3)
         if not self.is_chat or "2" not in frame[1::2]:
-            return ""
-        after = frame[2 * frame[1::2].index("2") + 2]
+            return "", ""
+        slot = 2 * frame[1::2].index("2") + 1
+        return frame[slot - 1], frame[slot + 1]
+
+    @cached_property
+    def end_of_turn(self) -> int | str:
+        """This is the token that the template writes after an answer, or else the text."""
+        after = self._around_answer[1]
         added = self.tokenizer.get_added_vocab()
         found = sorted((after.index(t), -len(t), t) for t in added if t.strip() and t in after)
         if not found:
             return after.strip()
-        token = found[0][2]  # gpt-oss ends its reasoning with the same token.
-        in_reasoning = any(token in m.closing + m.end for m in markers_of(self.style.think_end))
+        token = found[0][2]
+        is_harmony = _HARMONY_TURN in self._frame(1)[-1]  # It ends reasoning with the same token.
+        ends = [markers.end for markers in markers_of(self.style.think_end)]
+        in_reasoning = is_harmony or any(token in end for end in ends)
         return "" if in_reasoning else int(added[token])
 
     @cached_property
@@ -145,6 +158,11 @@ class Prompter:
             return alone
         # SentencePiece puts a space before any text, which the answer has not in its context.
         context = self._frame(1)[-1] or "."
+        if self.is_chat and not context[-1].isspace() and not before:
+            # The template may write a space between its generation prompt and an answer.
+            if not answer or not self._around_answer[0].endswith(" "):
+                return alone
+            before = " "
         start, whole = self._tokens(context, []), context + before + answer
         tokens = self._tokens(whole, self._cuts(answer, len(context + before)))
         return tokens[len(start) :] if tokens[: len(start)] == start else alone

@@ -56,6 +56,7 @@ def sampler_for(
         budget=decoding.thinking_budget,
         opened=prompter.opened_reasoning,
         think_end=prompter.style.think_end,
+        may_think=prompter.style.thinking is not False,
     )
     return TreeSampler(model, decoding, endings, batch_size, progress)
 
@@ -146,7 +147,7 @@ def _generation(
     for index, leaf in enumerate(tree.leaves):
         answer_of[leaf.members] = index
         if leaf.members[0] < len(texts):  # It has no reasoning unless the template opened one.
-            own = replace(sampler.endings, budget=0, texts=(), newlines={})
+            own = replace(sampler.endings, may_think=False, texts=(), newlines={})
             answers.append(_as_typed(to_answer(leaf, own), texts[leaf.members[0]]))
         else:
             answers.append(to_answer(leaf, sampler.endings))

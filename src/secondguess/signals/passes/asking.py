@@ -107,7 +107,7 @@ def statements(
         max_new_tokens=_STATEMENT_TOKENS,
         seed=0,
     )
-    sampler = sampler_for(model, prompter, greedy, batch_size)
+    sampler = sampler_for(model, prompter.for_any(generations), greedy, batch_size)
     trees = sampler.grow(prompts, [generation.id for generation in generations], images=images)
     replies = [tree.leaves[0].tokens for tree in sorted(trees, key=lambda tree: tree.index)]
     decode = prompter.tokenizer.decode
