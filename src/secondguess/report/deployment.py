@@ -42,6 +42,9 @@ def _checking(provenance: Mapping[str, Any], model: str, dataset: str) -> str:
         given["samples"] = ["Another answer", "And another"]
     if data and "context" in placeholders(data["prompt"]["template"]):
         given["context"] = "Its passage"
+    listed = provenance["config"]["datasets"]
+    if any(one["name"] == dataset and one.get("columns", {}).get("image") for one in listed):
+        given["image"] = "picture.png"
     if entry.get("answers"):
         return _call("result = checker.score", "Your question", "Its answer", **given)
     question = {"question": "Your question", **given} if given else "Your question"
