@@ -113,7 +113,7 @@ def test_the_first_screen_holds_all_that_is_needed_to_act(read):
         ".chart": "Quality against cost",
         ".sentence": f"{row['error']:.0%} of those are wrong, down from {row['share_wrong']:.0%}.",
         ".threshold": f"its MSP is < {row['threshold']:.4g}.",
-        ".deploy": 'Checker.from_study("study.yaml")',
+        ".deploy": 'Checker.from_study("study.yaml", samples=0)',
     }
     for selector, text in expected.items():
         part = reader.find(selector)
