@@ -269,13 +269,13 @@ def sweep() -> str:
 def real_models() -> str:
     rows = []
     for run, own in _benchmark("models").groupby("run"):
-        first, scored = own.iloc[0], own.dropna(subset="value").itertuples()
+        first, scored = own.iloc[0], own.dropna(subset="value").to_dict("records")
         name = (
             f"{first['model'].rpartition('/')[2]}, {'easy-VQA' if run == 'images' else 'TriviaQA'}"
         )
         name += f", {str(run).replace('-', ' ')}" if str(run).startswith("thinking") else ""
         right = f"{first['right']} of {first['questions']}"
-        aurocs = "<br>".join(f"`{row.detector}` {_points(row)}" for row in scored)
+        aurocs = "<br>".join(f"`{row['detector']}` {_points(row)}" for row in scored)
         facts = [f"`{first['decoders']}`", right, str(first["empty"]), str(first["tokens"])]
         rows.append([name, *facts, aurocs])
     return table(["", "Path", "Right", "Empty", "Tokens in a reply", "AUROC"], rows)
