@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from secondguess.backends.transformers.plain import Inputs, LoadInputs
 from secondguess.backends.transformers.prompts import Prompter, Turns
 from secondguess.errors import UserError, first_line
+from secondguess.storage.images import flattened
 
 _JOINER = "\N{WORD JOINER}"
 
@@ -43,15 +44,13 @@ class ImagePrompter(Prompter):
     def _inputs(self, text: str, image: str) -> dict[str, Any]:
         try:
             with Image.open(image) as file:
-                upright = ImageOps.exif_transpose(file).convert("RGBA")
+                picture = flattened(file)
         except OSError as error:
             raise UserError(f"Could not read {image}: {first_line(error)}") from None
-        # Dropping the transparency would leave a drawing black on black.
-        picture = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
         start = self.tokenizer.bos_token
         found = self._processor(
             text=[text],
-            images=[picture.convert("RGB")],
+            images=[picture],
             add_special_tokens=not (start and text.startswith(start)),
             return_tensors="pt",
             **self.style.processor_kwargs,
