@@ -109,3 +109,11 @@ def test_a_given_answer_counts_towards_the_context(tokenizer):
     ]
     with pytest.raises(UserError, match="Question 'b' .* With 50 for the answer.* 1 more: c"):
         run(model, tokenizer, questions)
+
+
+@pytest.mark.parametrize("answer", [None, "w5 w6"])
+def test_a_question_whose_logits_overflow_is_named(tokenizer, answer):
+    model = tiny.language_model("llama")
+    model.get_input_embeddings().weight.data[tokenizer.convert_tokens_to_ids("w9")] = torch.inf
+    with pytest.raises(UserError, match="question 'hot' are NaN.*dtype: bfloat16"):
+        run(model, tokenizer, [Question("hot", "w1 w9", ("w2",), answer=answer)])

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+import tiny
 import torch
 import transformers as tf
-from huggingface_hub import snapshot_download
 from PIL import Image
 
 from secondguess.backends.transformers.logits import Decoding
@@ -21,10 +21,7 @@ WHOLE = {"do_image_splitting": False}
 
 @pytest.fixture(scope="module")
 def processor():
-    files = ["*.json", "*.txt"]
-    folder = snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", allow_patterns=files)
-    small = {"max_image_size": {"longest_edge": 32}, "size": {"longest_edge": 32}}
-    return tf.AutoProcessor.from_pretrained(folder, image_seq_len=4, **small)
+    return tiny.image_processor()
 
 
 @pytest.fixture(scope="module")

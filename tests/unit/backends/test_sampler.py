@@ -1,6 +1,7 @@
 """The tree sampler against slow, obvious loops. It runs on CUDA where there is a card."""
 
 from collections import Counter
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -253,18 +254,28 @@ def test_out_of_memory_halves_the_batch_and_changes_nothing(monkeypatch):
     limit = 8
     with pytest.raises(UserError, match="single input.*gpus: 2"):
         grow(model)
+    with pytest.raises(UserError, match="single input.*gpus: 2"):
+        grow(model, [[5] * 20 + [6], [5] * 20 + [7]])  # whose common prefix is too long already
+
+
+def test_the_sampler_itself_refuses_logits_that_are_nan():
+    model = deepcopy(language_model("llama", DEVICE))
+    model.get_input_embeddings().weight.data[9] = torch.inf
+    sampler = TreeSampler(model, Decoding.greedy(1), [0])
+    with pytest.raises(UserError, match="question 'hot' are NaN"):
+        [*sampler.grow([[4, 9]], ["key"], names=["hot"])]
 
 
 @pytest.mark.gpu
 def test_a_real_card_running_out_of_memory_changes_nothing(caplog):
     model = language_model("llama", DEVICE)
-    prompts = [_random.integers(4, VOCABULARY, 400).tolist() for _ in range(48)]
+    prompts = [_random.integers(4, VOCABULARY, 400).tolist() for _ in range(192)]
     expected = grow(model, prompts, batch_size=1)
     torch.cuda.empty_cache()
-    allowed = torch.cuda.memory_reserved() + 60 * 2**20
+    allowed = torch.cuda.memory_reserved() + 16 * 2**20
     torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.mem_get_info()[1])
     try:
-        found = grow(model, prompts, batch_size=48)
+        found = grow(model, prompts, batch_size=192)
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert "Out of GPU memory" in caplog.text

@@ -1,16 +1,15 @@
 """Run a transformers model on the nodes of a token tree, without padding or copying caches.
 
 The model is transformers' own. It gets the new tokens of all rows as one packed sequence with
-explicit positions, and its attention layers call `_attend` through `AttentionInterface`. Every
-token's keys and values are written once, to a slot of one pool. A row is the list of slots on its
-path, so forking a row copies a list of integers. The prompts' common prefix takes the first
-slots, and all rows attend to it in one product.
+explicit positions, and its attention layers call `_attend` through `AttentionInterface`. That
+writes their keys and values to a pool, and attends to what the pool's plan names.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,11 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from secondguess.records import Ints
+from secondguess.backends.transformers import fused
+from secondguess.backends.transformers.branches import Branches
+from secondguess.backends.transformers.parts import AttentionInParts
+from secondguess.backends.transformers.pool import Extension, Plan, Pool, padded
+from secondguess.backends.transformers.transfer import upload
 
 _NAME = "secondguess_tree"
 
@@ -27,73 +30,109 @@ _NAME = "secondguess_tree"
 Watcher = Callable[[int, Tensor, Tensor], None]
 
 
-@dataclass(frozen=True)
-class Extension:
-    """An extension adds new tokens to the end of a path."""
-
-    path: list[int]  # the slots of the earlier tokens, without the common prefix
-    tokens: Sequence[int]
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Multiply matrices. On CUDA, `@` hands inner size 1 to Triton, which needs a C compiler."""
+    return left * right if left.shape[-1] == 1 else left @ right
 
 
-class Pool:
-    """The pool holds every layer's keys and values, by slot."""
-
-    def __init__(self) -> None:
-        self.prefix = 0
-        self.used = 0
-        self.windows: dict[int, int | None] = {}  # by layer, as the model gave them
-        self._layers: dict[int, Tensor] = {}  # (2, key heads, capacity, head width)
-
-    def write(self, layer: int, key: Tensor, value: Tensor) -> Tensor:
-        """Put `key` and `value`, each (key heads, tokens, head width), in the newest slots."""
-        start = self.used - key.shape[1]
-        stored = self._layers.get(layer)
-        if stored is None or stored.shape[2] < self.used:
-            grown = key.new_empty(2, key.shape[0], self.used * 3 // 2, key.shape[2])
-            if stored is not None:
-                grown[:, :, :start] = stored[:, :, :start]
-            stored = self._layers[layer] = grown
-        stored[0, :, start : self.used] = key
-        stored[1, :, start : self.used] = value
-        return stored
-
-    @property
-    def slot_bytes(self) -> int:
-        return sum(stored[:, :, 0].nbytes for stored in self._layers.values())
-
-    def rewind(self) -> None:
-        """Forget all but the common prefix."""
-        self.used = self.prefix
-        for layer, stored in self._layers.items():
-            self._layers[layer] = stored[:, :, : self.prefix].clone()
+def _capped(scores: Tensor, softcap: float | None) -> Tensor:
+    return scores if softcap is None else torch.tanh(scores / softcap) * softcap
 
 
-@dataclass
+def _unfused(
+    softcap: float | None,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    scale: float,
+) -> tuple[Tensor, Tensor]:
+    """This kernel runs anywhere, and can cap scores. They are in float32, as in the fused ones."""
+    scores = _capped(_product(query.float() * scale, key.float().mT), softcap)
+    if is_causal:
+        mask = scores.new_full(scores.shape[2:], -torch.inf).triu(1)
+    if mask is not None:
+        scores += mask
+    return _product(scores.softmax(-1), value.float()), scores.logsumexp(-1)
+
+
 class _Layout:
-    """A forward pass has B rows, with up to R new tokens and up to S slots on their paths."""
+    """A layout takes a plan through the layers of one forward pass."""
 
-    pool: Pool
-    paths: Tensor  # (B, S), padded
-    queries: Tensor  # (B, R): indices in the packed sequence, padded
-    positions: Tensor  # (B, R)
-    real: Tensor  # (tokens,): where in B * R the packed tokens are
-    watcher: Watcher | None
-    layers_run: int = 0
-    _masks: dict[int | None, Tensor] = field(default_factory=dict)
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.layers_run = plan, 0
+        self.positions = np.concatenate(plan.positions)
+        self._slots: dict[torch.device, Tensor] = {}
+        self._parts: dict[object, AttentionInParts] = {}
 
-    def mask(self, window: int | None) -> Tensor:
+    def write(self, key: Tensor, value: Tensor, window: int | None) -> None:
+        if key.device not in self._slots:
+            self._slots[key.device] = upload(self.plan.slots, key.device)
+        self.plan.pool.write(self.layers_run, self._slots[key.device], key[0], value[0])
+        self.plan.pool.windows[self.layers_run] = window
+
+    def attend(
+        self, query: Tensor, key_heads: int, scale: float, window: int | None, softcap: float | None
+    ) -> Tensor:
+        kind = query.device, query.dtype, query.shape[1], key_heads, window
+        if kind not in self._parts:
+            parts = self.plan.parts
+            self._parts[kind] = AttentionInParts(parts, self.positions, query, key_heads, window)
+        kernel = fused.kernel_for(query.device, query.dtype, query.shape[3])
+        blocks = max(len(part.readers) for part in self.plan.parts)
+        if kernel is None or softcap is not None or blocks > fused.MOST_BLOCKS:
+            kernel = partial(_unfused, softcap)
+        return self._parts[kind](self.layers_run, query, kernel, scale)
+
+
+class _WatchedLayout(_Layout):
+    """This one forms the weights, of B rows with up to R new tokens and S slots on their paths."""
+
+    def __init__(self, plan: Plan, watcher: Watcher, device: torch.device) -> None:
+        super().__init__(plan)
+        self._watcher, counts = watcher, [*map(len, plan.positions)]
+        tokens = [range(*span) for span in pairwise([0, *accumulate(counts)])]
+        self._paths, self._queries, self._positions = (
+            upload(padded(rows), device) for rows in (plan.paths, tokens, plan.positions)
+        )
+        is_real = np.arange(max(counts)) < np.array(counts)[:, None]
+        self._real = upload(np.flatnonzero(is_real), device)  # where in B * R the tokens are
+        self._masks: dict[int | None, Tensor] = {}
+
+    def _mask(self, window: int | None) -> Tensor:
         """Return the additive mask (B, R, 1, prefix + S). Causality hides a row's padding."""
         if window not in self._masks:
-            keys = torch.arange(self.pool.prefix + self.paths.shape[1], device=self.paths.device)
-            distance = self.positions[:, :, None, None] - keys
+            count = self.plan.pool.prefix + self._paths.shape[1]
+            keys = torch.arange(count, device=self._paths.device)
+            distance = self._positions[:, :, None, None] - keys
             hidden = distance < 0 if window is None else (distance < 0) | (distance >= window)
             self._masks[window] = torch.where(hidden, -torch.inf, 0.0)
         return self._masks[window]
 
+    def attend(
+        self, query: Tensor, key_heads: int, scale: float, window: int | None, softcap: float | None
+    ) -> Tensor:
+        stored, prefix = self.plan.pool.layers[self.layers_run], self.plan.pool.prefix
+        (rows, new), device, width = self._queries.shape, query.device, query.shape[3]
+        queries = query[0].transpose(0, 1).index_select(0, self._queries.flatten().to(device))
+        queries = queries.view(rows * new, key_heads, -1, width).transpose(0, 1).contiguous()
+        queries = (queries.float() * scale).view(key_heads, rows, -1, width)
+        shared = stored[:, :, :prefix].float()
+        own = stored.index_select(2, self._paths.flatten().to(device)).float()
+        own = own.unflatten(2, self._paths.shape)
 
-def _product(left: Tensor, right: Tensor) -> Tensor:
-    """Multiply matrices. On CUDA, `@` hands inner size 1 to Triton, which needs a C compiler."""
-    return left * right if left.shape[-1] == 1 else left @ right
+        to_shared = (queries.flatten(1, 2) @ shared[0].mT).unflatten(1, queries.shape[1:3])
+        # The scores are (key heads, B, R * group, prefix + S).
+        scores = _capped(torch.cat([to_shared, _product(queries, own[0].mT)], -1), softcap)
+        scores.unflatten(2, (new, -1)).add_(self._mask(window).to(device))
+        weights = scores.softmax(-1)
+        self._watcher(self.layers_run, self._positions, weights.unflatten(2, (new, -1)))
+        output = _product(weights[..., prefix:], own[1])
+        output.flatten(1, 2).baddbmm_(weights[..., :prefix].flatten(1, 2), shared[1])
+
+        output = output.to(query.dtype).view(key_heads, rows * new, -1, width).transpose(0, 1)
+        return output.index_select(0, self._real.to(device)).flatten(1, 2)[None]
 
 
 def _attend(
@@ -112,43 +151,11 @@ def _attend(
     layout = tree_layout
     if layout is None or key.shape != value.shape or options.get("s_aux") is not None:
         raise _unsupported(type(module).__name__)
-    stored = layout.pool.write(layout.layers_run, key[0], value[0])
-    layout.pool.windows[layout.layers_run] = sliding_window
+    layout.write(key, value, sliding_window)
+    scale = scaling or key.shape[3] ** -0.5
+    output = layout.attend(query, key.shape[1], scale, sliding_window, softcap)
     layout.layers_run += 1
-    device, prefix = query.device, layout.pool.prefix
-    heads, width = key.shape[1], key.shape[3]
-    (rows, slots), new = layout.paths.shape, layout.queries.shape[1]
-
-    # Scores are in float32 whatever the model's dtype, as in the fused kernels.
-    queries = query[0].transpose(0, 1).index_select(0, layout.queries.flatten().to(device))
-    queries = queries.view(rows * new, heads, -1, width).transpose(0, 1).contiguous().float()
-    queries = (queries * (scaling or width**-0.5)).view(heads, rows, -1, width)
-    shared = stored[:, :, :prefix].float()
-    paths = layout.paths.to(device)
-    # A processor is several times faster while the gathered keys fit in its cache.
-    block = rows if query.is_cuda else max(1, 2**19 // (heads * slots * width))
-
-    def on_paths(left: Tensor, part: int) -> Tensor:
-        """Multiply each row by the keys (0), transposed, or the values (1) on its own path."""
-        products = []
-        for piece, own in zip(left.split(block, 1), paths.split(block), strict=True):
-            right = stored[part].index_select(1, own.flatten()).float().unflatten(1, own.shape)
-            products.append(_product(piece, right if part else right.mT))
-        return torch.cat(products, 1)
-
-    to_shared = (queries.flatten(1, 2) @ shared[0].mT).unflatten(1, queries.shape[1:3])
-    scores = torch.cat([to_shared, on_paths(queries, 0)], -1)  # (heads, B, R * group, prefix + S)
-    if softcap is not None:
-        scores = torch.tanh(scores / softcap) * softcap
-    scores.unflatten(2, (new, -1)).add_(layout.mask(sliding_window).to(device))
-    weights = scores.softmax(-1)
-    if layout.watcher:
-        layout.watcher(layout.layers_run - 1, layout.positions, weights.unflatten(2, (new, -1)))
-    output = on_paths(weights[..., prefix:], 1)
-    output.flatten(1, 2).baddbmm_(weights[..., :prefix].flatten(1, 2), shared[1])
-
-    output = output.to(query.dtype).view(heads, rows * new, -1, width).transpose(0, 1)
-    return output.index_select(0, layout.real.to(device)).flatten(1, 2)[None], None
+    return output, None
 
 
 AttentionInterface.register(_NAME, _attend)
@@ -191,15 +198,6 @@ def tree_attention(model: Any) -> AbstractContextManager[None]:
     return attention_by(model, _NAME)
 
 
-def padded(rows: Sequence[Sequence[int]]) -> Ints:
-    """Return a rectangle in which each row is filled up with its own last value."""
-    table = np.empty((len(rows), max(map(len, rows))), dtype=np.int64)
-    for line, row in zip(table, rows, strict=True):
-        line[: len(row)] = row
-        line[len(row) :] = row[-1]
-    return table
-
-
 @dataclass(frozen=True)
 class Pass:
     paths: list[list[int]]  # with the new tokens
@@ -221,47 +219,30 @@ class Pass:
 
 def extend(
     model: Any,
-    pool: Pool,
+    pool: Pool | Branches,
     extensions: Sequence[Extension],
     watcher: Watcher | None = None,
     wanted: Sequence[int] | None = None,
 ) -> Pass:
     """Feed every extension in one forward pass, inside `tree_attention`.
 
-    `wanted` are the tokens whose logits and states count in place of each extension's last.
+    `wanted` are the tokens whose logits and states count in place of each extension's last. A
+    watcher needs a `Pool`.
     """
-    paths, queries, positions = [], [], []
-    first_slot = pool.used
-    for extension in extensions:
-        count, start = len(extension.tokens), pool.prefix + len(extension.path)
-        paths.append([*extension.path, *range(pool.used, pool.used + count)])
-        queries.append(range(pool.used - first_slot, pool.used - first_slot + count))
-        positions.append(range(start, start + count))
-        pool.used += count
-    longest = max(map(len, queries))
-    real = [row * longest + i for row, new in enumerate(queries) for i in range(len(new))]
-
-    def tensor(values: Any) -> Tensor:
-        return torch.as_tensor(values, device=model.device)
-
-    layout = _Layout(
-        pool,
-        tensor(padded(paths)),
-        tensor(padded(queries)),
-        tensor(padded(positions)),
-        tensor(real),
-        watcher,
-    )
-    last = [new[-1] for new in queries] if wanted is None else wanted
+    plan, device = pool.plan(extensions), model.device
+    layout = _WatchedLayout(plan, watcher, device) if watcher else _Layout(plan)
+    ends = np.cumsum([*map(len, plan.positions)]) - 1
+    last = upload(on_host := torch.as_tensor(ends if wanted is None else wanted), device)
     output = model(
-        input_ids=tensor([[token for extension in extensions for token in extension.tokens]]),
-        position_ids=layout.positions.flatten()[layout.real][None],
+        input_ids=upload([[token for e in extensions for token in e.tokens]], device),
+        position_ids=upload(layout.positions[None], device),
         use_cache=False,
         output_hidden_states=True,
-        logits_to_keep=torch.tensor(last),  # indexes whichever GPU holds the last layer
+        # From the host it indexes whichever GPU holds the last layer, but waits for that GPU.
+        logits_to_keep=on_host if hasattr(model, "_hf_hook") else last,
         tree_layout=layout,
     )
     if layout.layers_run != len(output.hidden_states) - 1:
         raise _unsupported(type(model).__name__)
     states = [state[0] for state in output.hidden_states]
-    return Pass(paths, output.logits[0], states, tensor(last), [new.start for new in positions])
+    return Pass(plan.paths, output.logits[0], states, last, [new.start for new in plan.positions])

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from secondguess.backends.transformers import plain
-from secondguess.backends.transformers.attention import Extension, Pool
+from secondguess.backends.transformers.attention import extend
 from secondguess.backends.transformers.plain import Inputs, LoadInputs
+from secondguess.backends.transformers.pool import Extension, Pool
 from secondguess.backends.transformers.readers import (
     CachedReader,
     FullyCachedReader,
@@ -61,8 +62,11 @@ class _Trial:
         self._lasting = [(0, 2, 0), (len(self.prompts) - 1, 1, 1)]
         self.expected = torch.cat([self._plainly(rows) for rows in self._lasting])
 
+    def _answer(self, rows: tuple[int, ...]) -> list[int]:
+        return [tokens[row] for tokens, row in zip(self._tokens, rows[1:], strict=False)]
+
     def _plainly(self, rows: tuple[int, ...]) -> Tensor:
-        answer = [tokens[row] for tokens, row in zip(self._tokens, rows[1:], strict=False)]
+        answer = self._answer(rows)
         start, inputs = plain.decoder_input(self.model, self.prompts[rows[0]], self.inputs)
         return plain.forward(self.model, [[*start, *answer]], inputs, len(rows))[0][0]
 
@@ -71,12 +75,21 @@ class _Trial:
         return self._is_close(plain.forward(self.model, [start], inputs)[0][0], self.expected[:1])
 
     def run(self, reader: Reader) -> Tensor:
+        reader.start(len(self.prompts[0]), len(_PARENTS), len(self.prompts))
         with reader.reading():
             steps = [reader.read(reader.begin(self.prompts, self.inputs))]
             for parents, tokens in zip(_PARENTS, self._tokens, strict=True):
-                paths = [steps[-1].paths[parent] for parent in parents]
+                paths = reader.keep([steps[-1].paths[parent] for parent in parents])
                 steps.append(reader.read([*map(Extension, paths, ([t] for t in tokens))]))
         return torch.stack([steps[t].logits[r] for own in self._lasting for t, r in enumerate(own)])
+
+    def _watched(self, reader: Reader) -> Tensor:
+        """Return the logits of the pooled attention's other form, which shows its weights."""
+        whole = [Extension([], [*self.prompts[r[0]], *self._answer(r)]) for r in self._lasting]
+        tokens = np.arange(sum(len(one.tokens) for one in whole)).reshape(len(whole), -1)
+        wanted = tokens[:, -1 - len(_PARENTS) :].ravel().tolist()
+        with reader.reading():
+            return extend(self.model, Pool(), whole, lambda *_: None, wanted).logits
 
     def _is_close(self, found: Tensor, expected: Tensor) -> bool:
         found, expected = (x.float().cpu().clamp(min=-1e4) for x in (found, expected))
@@ -92,8 +105,8 @@ class _Trial:
         settings = (self.prompts, 64, 1024) if kind is PooledReader else ()
         try:
             reader = kind(self.model, *settings)
-            found = self.run(reader)
-            if not compare or self._is_close(found, self.expected):
+            found = [self.run(reader), *([self._watched(reader)] if kind is PooledReader else [])]
+            if not compare or all(self._is_close(one, self.expected) for one in found):
                 return reader
             reason = "its numbers differ from a plain forward pass"
         except Exception as error:  # Any fault of a shortcut only means that it does not apply.

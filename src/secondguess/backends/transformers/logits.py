@@ -12,6 +12,7 @@ from torch import Tensor
 from secondguess.records import TOP_TOKENS, Floats, Ints, Steps
 
 LIKELY = 0.01  # Focus's cut-off; at most 100 tokens reach it
+_RUN = 32  # tokens; it divides most vocabularies
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,11 @@ class Decoding:
         """This bounds a reply's tokens: its reasoning, the text that closes it, and the answer."""
         return self.max_new_tokens + (self.thinking_budget + 16 if self.thinking_budget else 0)
 
+    @property
+    def candidates(self) -> int | None:
+        """This many tokens nearly always hold the top k and all that tie with the last of them."""
+        return 2 * self.top_k + 8 if self.top_k else None
+
     def uniforms(self, question_id: str) -> Floats:
         """Return (samples, steps) numbers that no batching, sharding or sample count changes."""
         rows = np.empty((self.samples, self.steps))
@@ -49,14 +55,31 @@ class Decoding:
         return rows
 
 
+def largest(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Return each row's `count` largest values and their indices, as `topk` does.
+
+    They lie in the `count` runs with the largest maxima, which are several times quicker to find.
+    """
+    if values.shape[1] % _RUN or values.shape[1] < 4 * _RUN * count:
+        top, indices = values.topk(min(count, values.shape[1]))
+        return top, indices
+    runs = values.unflatten(1, (-1, _RUN)).amax(2).topk(count).indices
+    indices = (runs[:, :, None] * _RUN + torch.arange(_RUN, device=values.device)).flatten(1)
+    top, best = values.gather(1, indices).topk(count)
+    return top, indices.gather(1, best)
+
+
 def sampling_distribution(
-    logits: Tensor, seen: Tensor, decoding: Decoding
+    logits: Tensor, seen: Tensor, decoding: Decoding, candidates: int | None = None
 ) -> tuple[Tensor, Tensor]:
     """Apply transformers' repetition penalty, temperature, top-k and top-p, in its order.
 
     `logits` is (B, V) and `seen` (B, any) holds each row's prompt and answer so far. Returns
     candidate tokens and their probabilities, both (B, C), in token order: an order by probability
     would change with rounding, and with it the token that a random number picks.
+
+    Top-k keeps every token tied with the k-th, and 16-bit logits tie often. A row whose ties may
+    go on beyond `candidates` gets the token -1 throughout. Without that bound, none does.
     """
     seen = seen.where(seen < logits.shape[1], seen[:, -1:])  # An image's token may have no logit.
     repeated = logits.gather(1, seen)
@@ -67,10 +90,9 @@ def sampling_distribution(
 
     vocabulary = scores.shape[1]
     k = min(decoding.top_k or vocabulary, vocabulary)
-    # Top-k keeps every token tied with the k-th, and 16-bit logits tie often.
-    top, tokens = scores.topk(min(k + 8, vocabulary))
-    if k < vocabulary and (top[:, -1] == top[:, k - 1]).any():
-        top, tokens = scores.topk(int((scores >= top[:, k - 1, None]).sum(1).max()))
+    top, tokens = largest(scores, candidates or vocabulary)
+    if top.shape[1] < vocabulary:
+        tokens = tokens.masked_fill(top[:, -1:] == top[:, k - 1, None], -1)
     top = top.masked_fill(top < top[:, k - 1, None], -torch.inf).double() / decoding.temperature
 
     # `topk` leaves the order of ties open, and top-p may cut between them.
@@ -82,20 +104,20 @@ def sampling_distribution(
     return tokens, top.masked_fill(dropped.scatter(1, order, dropped), -torch.inf).softmax(1)
 
 
-def picking_bytes(vocabulary: int, decoding: Decoding) -> int:
+def picking_bytes(vocabulary: int, candidates: int | None) -> int:
     """Return the most that one row's temporaries take, from its logits to its tokens.
 
     They are a few float32 copies of the logits, and a few int64 and float64 ones of the candidates.
     """
-    return 32 * vocabulary + 80 * min(decoding.top_k or vocabulary, vocabulary)
+    return 32 * vocabulary + 80 * min(candidates or vocabulary, vocabulary)
 
 
 def draw(tokens: Tensor, probabilities: Tensor, uniforms: Tensor) -> Tensor:
     """Return the token that each of a row's N uniform numbers picks, as (B, N)."""
     cumulative = probabilities.cumsum(1)
-    return tokens.gather(
-        1, torch.searchsorted(cumulative, uniforms * cumulative[:, -1:], right=True)
-    )
+    places = torch.searchsorted(cumulative, uniforms * cumulative[:, -1:], right=True)
+    # NaN lands past the end, where a card would fail without naming the question.
+    return tokens.gather(1, places.clamp(max=tokens.shape[1] - 1))
 
 
 @dataclass(frozen=True)
@@ -107,8 +129,8 @@ class Step:
     logprobs: Floats
 
 
-def reduce_greedy(logits: Tensor, chosen: Tensor) -> list[Step]:
-    """Summarise the raw distributions (B, V) of the rows that hold the scored answer."""
+def reduce_greedy(logits: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Reduce the raw distributions (B, V) of the scored answers to the fields of their `Step`s."""
     logsumexp = logits.logsumexp(1)
     logprobs = logits - logsumexp[:, None]
     entropy = -(logprobs.exp() * logprobs).nansum(1)
@@ -116,7 +138,7 @@ def reduce_greedy(logits: Tensor, chosen: Tensor) -> list[Step]:
 
     # A drop above 0.005 cannot start below rank 200. The chosen token goes first.
     ranked = logprobs.scatter(1, chosen[:, None], 1.0)
-    tokens = ranked.topk(min(201, logits.shape[1])).indices
+    _, tokens = largest(ranked, 201)
     top = logprobs.gather(1, tokens)
     p = top.exp().sort(descending=True).values  # a given answer's token need not be the likeliest
     drop = p[:, :-1] - p[:, 1:]
@@ -125,8 +147,13 @@ def reduce_greedy(logits: Tensor, chosen: Tensor) -> list[Step]:
     boosted = p.cumsum(1).gather(1, last_steep)[:, 0]
 
     scalars = torch.stack([entropy, logsumexp, logprobs.mean(1), root_mass, boosted], 1)
-    columns = (scalars, tokens[:, :100].int(), top[:, :100])
-    return [Step(*row) for row in zip(*(c.cpu().numpy() for c in columns), strict=True)]
+    return scalars, tokens[:, :100], top[:, :100]
+
+
+def steps_of(scalars: Floats, tokens: Floats, logprobs: Floats) -> list[Step]:
+    """Return a step for each row of what `reduce_greedy` gave."""
+    columns = scalars.astype(np.float32), tokens.astype(np.int32), logprobs.astype(np.float32)
+    return [*map(Step, *columns)]
 
 
 def stack_steps(steps: list[Step]) -> Steps:

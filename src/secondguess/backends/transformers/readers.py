@@ -13,8 +13,10 @@ from torch import Tensor
 from transformers import DynamicCache
 
 from secondguess.backends.transformers import plain
-from secondguess.backends.transformers.attention import Extension, Pool, extend, tree_attention
+from secondguess.backends.transformers.attention import extend, tree_attention
+from secondguess.backends.transformers.branches import Branches
 from secondguess.backends.transformers.plain import Inputs
+from secondguess.backends.transformers.pool import Extension, Pool
 from secondguess.models.quiet import quietly
 
 Prompts = Sequence[Sequence[int]]
@@ -47,9 +49,12 @@ class Reader(ABC):
     def __init__(self, model: Any) -> None:
         self.model = model
 
+    def start(self, prompt_tokens: int, answer_tokens: int, trees: int) -> None:  # noqa: B027
+        """Forget all rows, and expect this many trees at once, with these lengths at most."""
+
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """Enter this for each batch."""
+        """Enter this to read. In lockstep, leaving it ends the batch."""
         with torch.inference_mode(), plain.own_attention(self.model):
             yield
 
@@ -63,9 +68,13 @@ class Reader(ABC):
     @abstractmethod
     def read(self, extensions: Sequence[Extension]) -> Read: ...
 
+    def keep(self, paths: list[list[int]]) -> list[list[int]]:
+        """After each step, take the path of every row that goes on, and return its new one."""
+        return paths
+
 
 class PooledReader(Reader):
-    """The fast path: rows share their keys and values. `attention` has its workings."""
+    """The fast path: rows share their keys and values, which `branches` lays out."""
 
     name, in_lockstep = "pooled", False
 
@@ -73,42 +82,54 @@ class PooledReader(Reader):
         super().__init__(model)
         self.pool, self.pass_tokens, self._pass_slots = Pool(), pass_tokens, pass_slots
         common = os.path.commonprefix([list(prompt[:-1]) for prompt in prompts])
-        with torch.inference_mode(), tree_attention(model):
+        with self.reading():
             for start in range(0, len(common), pass_tokens):
                 extend(model, self.pool, [Extension([], common[start : start + pass_tokens])])
                 self.pool.prefix = self.pool.used
 
+    def start(self, prompt_tokens: int, answer_tokens: int, trees: int) -> None:
+        self.pool.rewind()
+        self.branches = Branches(self.pool, prompt_tokens - self.pool.prefix, answer_tokens, trees)
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         with torch.inference_mode(), tree_attention(self.model):
-            self.pool.rewind()
             yield
 
     def begin(self, prompts: Prompts, inputs: Inputs) -> list[Extension]:
-        return [*map(self._all_but_last_pass, prompts)]
+        return [self.all_but_last_pass(prompt, self.branches) for prompt in prompts]
 
-    def _all_but_last_pass(self, prompt: Sequence[int]) -> Extension:
+    def all_but_last_pass(self, prompt: Sequence[int], pool: Pool | Branches) -> Extension:
         path: list[int] = []
         rest, size = prompt[self.pool.prefix :], self.pass_tokens
         while len(rest) > size:
-            [path] = extend(self.model, self.pool, [Extension(path, rest[:size])]).paths
+            [path] = extend(self.model, pool, [Extension(path, rest[:size], is_prompt=True)]).paths
             rest = rest[size:]
-        return Extension(path, rest)
+        return Extension(path, rest, is_prompt=True)
 
     def passes(self, extensions: Sequence[Extension]) -> Iterator[slice]:
-        start = new = slots = 0
-        for index, extension in enumerate(extensions):
+        """Cut the answers' tokens, which come first, into even passes, and then the prompts."""
+        start = answers = sum(not extension.is_prompt for extension in extensions)
+        count = -(-answers // self.pass_tokens)
+        for index in range(count):
+            yield slice(answers * index // count, answers * (index + 1) // count)
+        new = slots = 0
+        for index, extension in enumerate(extensions[answers:], answers):
             own_new = len(extension.tokens)
-            own_slots = own_new + len(extension.path)
+            own_slots = own_new + (extension.path[1] if extension.path else 0)
             new, slots, count = max(new, own_new), max(slots, own_slots), index - start + 1
             if count > 1 and (count * new > self.pass_tokens or count * slots > self._pass_slots):
                 yield slice(start, index)
                 start, new, slots = index, own_new, own_slots
-        yield slice(start, None)
+        if start < len(extensions):
+            yield slice(start, None)
 
     def read(self, extensions: Sequence[Extension]) -> Read:
-        done = extend(self.model, self.pool, extensions)
+        done = extend(self.model, self.branches, extensions)
         return Read(done.paths, done.logits, done.last_states)
+
+    def keep(self, paths: list[list[int]]) -> list[list[int]]:
+        return self.branches.keep(paths)
 
 
 def _last(logits: Tensor, states: Sequence[Tensor], paths: list[list[int]]) -> Read:
