@@ -176,5 +176,5 @@ def _require(packages: list[str], reason: str) -> None:
     if missing := [name for name in packages if not find_spec(name.replace("-", "_"))]:
         raise UserError(
             f"{reason}, and needs {' and '.join(missing)}. Run `pip install {' '.join(missing)}` "
-            "where the model jobs run. With conda, add it to the pip list of envs/model.yaml."
+            "where the model jobs run. With conda, list it in the study's `packages`."
         )

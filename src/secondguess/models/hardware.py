@@ -4,7 +4,7 @@ import logging
 import os
 import platform
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 import torch
 
@@ -118,6 +118,28 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, torch.OutOfMemoryError) or str(error).startswith(of_mps)
 
 
+def refuse_single_input(error: RuntimeError) -> NoReturn:
+    """Explain that one input alone has exhausted the GPU's memory, or raise any other error."""
+    if not is_out_of_memory(error):
+        raise error
+    raise UserError(
+        "The GPU ran out of memory on a single input. Spread the model over more "
+        "cards (`gpus: 2`), use `dtype: bfloat16`, or lower `max_new_tokens`."
+    ) from None
+
+
+def halved(size: int, error: RuntimeError) -> int:
+    """Return the batch size to go on with if GPU memory ran out, and raise any other error."""
+    if size == 1 or not is_out_of_memory(error):
+        refuse_single_input(error)
+    log.warning("Out of GPU memory: going on with batches of %d.", size // 2)
+    return size // 2
+
+
+def release_memory() -> None:
+    (torch.mps if torch.backends.mps.is_available() else torch.cuda).empty_cache()
+
+
 def in_batches(
     items: Sequence[Item], size: int, run: Callable[[Sequence[Item]], Sequence[Result]]
 ) -> Iterator[Result]:
@@ -128,21 +150,13 @@ def in_batches(
         try:
             results = run(batch)
         except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            if len(batch) == 1:
-                raise UserError(
-                    "The GPU ran out of memory on a single input. Spread the model over more "
-                    "cards (`gpus: 2`), use `dtype: bfloat16`, or lower `max_new_tokens`."
-                ) from None
+            size = halved(len(batch), error)
         else:
             done += len(batch)
             yield from results
             continue
         # Outside the handler, whose traceback would keep the failed batch's tensors alive.
-        size = len(batch) // 2
-        (torch.mps if torch.backends.mps.is_available() else torch.cuda).empty_cache()
-        log.warning("Out of GPU memory: going on with batches of %d.", size)
+        release_memory()
 
 
 def in_token_batches(

@@ -52,7 +52,7 @@ def _fitting(spec: ModelSpec) -> Iterator[None]:
 def missing_package(spec: ModelSpec, error: ImportError) -> UserError:
     return UserError(
         f"{spec.source} needs a package that is not installed: {first_line(error)}\nInstall it "
-        "where the model jobs run. With conda, add it to envs/model.yaml."
+        "where the model jobs run. With conda, list it in the study's `packages`."
     )
 
 

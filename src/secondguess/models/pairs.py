@@ -1,10 +1,7 @@
 """Score pairs of texts with NLI and similarity cross-encoders, the slow part of a study."""
 
-import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
-from functools import partial
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from itertools import compress, islice
 from math import inf
 from typing import Any
 
@@ -13,18 +10,19 @@ import torch
 
 from secondguess.errors import UserError
 from secondguess.models.hardware import in_token_batches
+from secondguess.models.shortcuts import take_shortcuts
 from secondguess.records import Floats, Pair, PairScorer
 from secondguess.runtime.progress import progress_bar
 
-_READ_FIRST_TOKEN = {"bert", "roberta", "xlm-roberta", "deberta", "deberta-v2"}
-SPECIAL_TOKENS = 10  # room for those around a pair, for a prefix, and for RoBERTa's offset
-log = logging.getLogger(__name__)
+SPECIAL_TOKENS = 10  # room for those around a pair, and for a prefix
+_REMEMBERED = 2**15  # pairs, which are enough for the signals of one shard to share theirs
 
 
 def longest_input(model: Any, tokenizer: Any) -> int:
-    return int(
-        min(tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", inf))
-    )
+    positions = getattr(model.config, "max_position_embeddings", inf)
+    if "roberta" in model.config.model_type:
+        positions -= model.config.pad_token_id + 1  # Its positions start after the padding's.
+    return int(min(tokenizer.model_max_length, positions))
 
 
 def token_count(tokenizer: Any, text: str) -> int:
@@ -39,28 +37,33 @@ class CrossEncoder:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self.model = model
         self.tokenizer = tokenizer
-        self._known: dict[Pair, Floats] = {}
+        self._known: dict[Pair, Floats] = {}  # the most recently asked last
+        self._asked: set[Pair] = set()
         # Texts are a question and then an answer, so cutting from the left spares the answer.
         tokenizer.truncation_side = "left"
         self._longest = longest_input(model, tokenizer)
         self.room = self._longest - SPECIAL_TOKENS  # for both texts
-        if model.config.model_type == "deberta-v2":
-            _try_shortcut(model, _skip_unreachable_distances)
-        if model.config.model_type in _READ_FIRST_TOKEN:
-            _try_shortcut(model, _keep_only_first_token)
-
-    @property
-    def pairs_scored(self) -> int:
-        return len(self._known)
+        self.shortcuts = take_shortcuts(model)
 
     def size(self, text: str) -> int:
         return token_count(self.tokenizer, text)
 
-    def forget(self) -> None:
-        self._known.clear()
+    def take_count(self) -> int:
+        """Return how many distinct pairs were asked since the last call, and forget old results.
+
+        Remembered pairs count too, so that a signal's cost does not depend on what ran before it.
+        """
+        count, self._asked = len(self._asked), set()
+        for pair in [*islice(self._known, max(0, len(self._known) - _REMEMBERED))]:
+            del self._known[pair]
+        return count
 
     def logits(self, pairs: Sequence[Pair]) -> Floats:
-        self._score([pair for pair in dict.fromkeys(pairs) if pair not in self._known])
+        distinct = dict.fromkeys(pairs)
+        self._score([pair for pair in distinct if pair not in self._known])
+        self._asked.update(distinct)
+        for pair in distinct:
+            self._known[pair] = self._known.pop(pair)
         rows = [self._known[pair] for pair in pairs]
         return np.array(rows, dtype=np.float64).reshape(len(pairs), self.model.config.num_labels)
 
@@ -68,7 +71,9 @@ class CrossEncoder:
         if not pairs:
             return
         firsts, seconds = map(list, zip(*pairs, strict=True))
-        encoded = self.tokenizer(firsts, seconds, truncation=True, max_length=self._longest)
+        encoded = self.tokenizer(
+            firsts, seconds, truncation=True, max_length=self._longest, split_special_tokens=True
+        )
         lengths = [len(ids) for ids in encoded["input_ids"]]
         tokens = 16384 if self.model.device.type == "cuda" else 1024
 
@@ -82,48 +87,6 @@ class CrossEncoder:
             for index, logits in in_token_batches(lengths, tokens, run):
                 self._known[pairs[index]] = logits
                 progress.update(1)
-
-
-@torch.inference_mode()
-def _try_shortcut(model: Any, install: Callable[[Any, ExitStack], None]) -> None:
-    """Hook into transformers' internals, and undo that unless a probe's logits stay the same."""
-    probe = torch.arange(4, 16, device=model.device).view(2, 6) % model.config.vocab_size
-    expected = model(input_ids=probe).logits.float().cpu().numpy()
-    rounding = torch.finfo(model.dtype).eps ** 0.5
-    with ExitStack() as undo:
-        try:
-            install(model, undo)
-            found = model(input_ids=probe).logits.float().cpu().numpy()
-            np.testing.assert_allclose(found, expected, rounding, rounding)
-        except Exception as error:  # changed internals can fail in any way
-            log.info("The cross-encoder runs without %s: %r", install.__name__, error)
-        else:
-            undo.pop_all()
-
-
-def _keep_only_first_token(model: Any, undo: ExitStack) -> None:
-    """Drop the other tokens after the last attention, since the classifier reads only the first."""
-    output = model.base_model.encoder.layer[-1].attention.output
-    hook = output.register_forward_pre_hook(lambda _, states: tuple(s[:, :1] for s in states))
-    undo.callback(hook.remove)
-
-
-def _skip_unreachable_distances(model: Any, undo: ExitStack) -> None:
-    """Hand each DeBERTa v2 or v3 layer only the relative positions that its input can have.
-
-    It projects and multiplies all 512 for every pair, which is most of the work on short texts.
-    """
-
-    def narrow(full: int, attention: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any]:
-        span = attention.pos_ebd_size = min(args[0].shape[1], full)
-        table = kwargs["rel_embeddings"][full - span : full + span]
-        return args, {**kwargs, "rel_embeddings": table}
-
-    for layer in model.base_model.encoder.layer:
-        attention, full = layer.attention.self, layer.attention.self.pos_ebd_size
-        hook = attention.register_forward_pre_hook(partial(narrow, full), with_kwargs=True)
-        undo.callback(hook.remove)
-        undo.callback(setattr, attention, "pos_ebd_size", full)
 
 
 def nli_scorer(encoder: CrossEncoder, place: str = "`helpers.nli`") -> PairScorer:

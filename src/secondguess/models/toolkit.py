@@ -117,13 +117,12 @@ class Toolkit:
         return {name: getattr(self, name) for name in names if hasattr(Toolkit, name)}
 
     def take_count(self) -> int | None:
-        """Return how many distinct texts or pairs a helper has read, and drop their results."""
+        """Return how many distinct texts or pairs a helper was asked, and free their memory."""
         count = None
         if "embed" in vars(self):
             count, self.embed.texts_embedded = self.embed.texts_embedded, 0
         elif "cross_encoder" in vars(self):
-            count = self.cross_encoder.pairs_scored
-            self.cross_encoder.forget()
+            count = self.cross_encoder.take_count()
         return count
 
     def origin(self, started: float, records: int) -> Origin:

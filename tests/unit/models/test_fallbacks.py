@@ -140,3 +140,26 @@ def test_packing_frees_each_old_layer_before_it_copies_the_next(monkeypatch):
     monkeypatch.setattr(torch.ops.mkldnn, "_reorder_linear_weight", counting)
     pack_linear_layers(model)
     assert alive[-3:] == [3, 2, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("name", "count"), [("bert", 3), ("roberta", 3), ("deberta-v3", 4)])
+def test_the_installed_internals_take_the_shortcuts_that_need_no_hook(name, count, dtype):
+    model = classifier(name).to(dtype)
+    pack_linear_layers(model)
+    assert len(CrossEncoder(model, word_tokenizer(WORDS)).shortcuts) == count
+
+
+@pytest.mark.parametrize("name", ["roberta", "deberta-v3"])
+def test_the_shortcuts_hold_with_biases_and_alike_embeddings(name):
+    model = classifier(name)
+    for key, weights in model.named_parameters():
+        if key.endswith("bias"):  # A new model's are zero.
+            weights.data.normal_(std=0.3)
+    expected = plain_logits(model)
+    encoder = CrossEncoder(model, word_tokenizer(WORDS))
+    np.testing.assert_allclose(encoder.logits(PAIRS), expected, atol=1e-4)
+    layer = next(model.base_model.encoder.layer[0].attention.self.children())
+    states = torch.nn.functional.pad(torch.randn(1, 3, 8), (24, 0))  # They start the same.
+    with torch.no_grad():
+        torch.testing.assert_close(layer(states), states @ layer.weight.T + layer.bias)

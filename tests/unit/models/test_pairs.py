@@ -78,3 +78,33 @@ def test_a_long_question_is_cut_and_the_answer_is_not():
         [(f"{question} w1", f"{question} {answer}") for answer in ("w2", "w3")]
     )
     assert np.abs(logits[0] - logits[1]).max() > 1e-3
+
+
+def test_a_later_signal_reuses_recent_pairs_and_is_still_charged_for_them(monkeypatch):
+    monkeypatch.setattr("secondguess.models.pairs._REMEMBERED", 2)
+    cross, rows = encoder(), []
+    cross.model.register_forward_hook(lambda _, __, output: rows.append(len(output.logits)))
+    pairs = [("w1", "w2"), ("w3", "w4"), ("w5", "w6")]
+    first = cross.logits(pairs)
+    cross.logits(pairs[:1])
+    assert (cross.take_count(), rows) == (3, [3])
+    np.testing.assert_array_equal(cross.logits(pairs[::2]), first[::2])
+    assert (cross.take_count(), rows) == (2, [3])
+    cross.logits(pairs[1:2])
+    assert rows == [3, 1]
+
+
+def test_a_special_token_in_a_text_stays_text():
+    typed, spelt_out = encoder().logits([("w1 [SEP] w2", "w3"), ("w1 [ SEP ] w2", "w3")])
+    np.testing.assert_allclose(typed, spelt_out, atol=1e-5)
+
+
+def test_a_pair_is_cut_to_robertas_positions_if_the_tokenizer_has_no_limit():
+    tokenizer = word_tokenizer(WORDS)
+    tokenizer.model_max_length = int(1e30)
+    cross, widths = CrossEncoder(classifier("roberta", device=DEVICE), tokenizer), []
+    cross.model.register_forward_pre_hook(
+        lambda _, __, inputs: widths.append(inputs["input_ids"].shape[1]), with_kwargs=True
+    )
+    cross.logits([(text(100), "w1")])
+    assert widths == [63]  # of 64 positions, the first is the padding's

@@ -104,7 +104,7 @@ def test_a_missing_package_is_named(tmp_path, monkeypatch, settings, packages):
     monkeypatch.setattr(checkpoints, "find_spec", lambda _: None)
     mark(tmp_path, **settings)
     (tmp_path / "model.safetensors").touch()
-    with pytest.raises(UserError, match=f"`pip install {packages}` .* envs/model.yaml"):
+    with pytest.raises(UserError, match=f"`pip install {packages}` .* study's `packages`"):
         hub.fetch_config(spec_of(tmp_path))
 
 
