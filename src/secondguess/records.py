@@ -113,6 +113,7 @@ class Question:
     history: list[Turn] = field(default_factory=list)
     logprobs: list[LoggedToken] = field(default_factory=list)  # whose texts spell `answer`
     scores: list[GivenScore] = field(default_factory=list)  # that `column` detectors read
+    row: str = ""  # its cells as JSON, if a plugin reads them
 
     @property
     def asked(self) -> str:
@@ -216,6 +217,7 @@ class Generation:
     # (choices,): the row of the step that names the picked letter. It is set with `Answer.final`.
     option_logprobs: Floats | None = None
     history: list[Turn] = field(default_factory=list)
+    row: str = ""  # the question's, put here when it is read
 
     @property
     def greedy(self) -> Answer:
@@ -390,6 +392,16 @@ class Features:
 def widened(bits: Ints | None) -> Floats:
     """Turn the bits of bfloat16 numbers into float32."""
     return (np.asarray(bits, dtype=np.uint32) << 16).view(np.float32)
+
+
+@dataclass(frozen=True)
+class OwnResult:
+    """What a user's function returned for one answer, in the model's job."""
+
+    value: str = "null"  # JSON, which names arrays by their index
+    arrays: list[Floats] = field(default_factory=list)
+    exit: int = 0  # which of the function's `exits` returned it
+    answers: str = ""  # a digest of the generation that it describes
 
 
 @dataclass(frozen=True)

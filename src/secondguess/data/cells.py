@@ -33,13 +33,35 @@ _NUMPY = re.compile(
 )
 _PASSAGE_KEYS = ("text", "page_content", "content", "passage", "chunk")
 
-parse_json = json.JSONDecoder(parse_int=str, parse_float=str).decode  # 3.50 is not 3.5
+
+class Numeral(str):
+    """A number of a JSON file as it is written there, since 3.50 is not 3.5."""
+
+
+parse_json = json.JSONDecoder(parse_int=Numeral, parse_float=Numeral).decode
 
 
 class Shown(str):
     """A spreadsheet's number as the sheet shows it, which may be rounded."""
 
     exact: float
+
+
+def typed(value: Any) -> Any:
+    """Return a cell with its numbers as numbers, where the file has types, for JSON to hold."""
+    if isinstance(value, Numeral):
+        return json.loads(value)
+    if isinstance(value, Shown):
+        return value.exact
+    if isinstance(value, dict):
+        return {str(name): typed(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(typed, value)]
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return typed(value.tolist())
+    if isinstance(value, bytes):  # an image
+        return None
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def decimal_text(value: float) -> str:
@@ -50,7 +72,7 @@ def decimal_text(value: float) -> str:
 
 def is_simple(value: Any) -> bool:
     """Tell whether a cell needs no more than stripping. Most do, and large files gain by it."""
-    return type(value) is str and len(value) < 1000 and not _SPECIAL.search(value)
+    return type(value) in (str, Numeral) and len(value) < 1000 and not _SPECIAL.search(value)
 
 
 def text(place: str, value: Any) -> str:

@@ -24,7 +24,7 @@ from secondguess.data.files import (
 )
 from secondguess.data.formats import numbered_rows
 from secondguess.data.ragtruth import HUB_ROWS, Part
-from secondguess.data.rows import RowReader
+from secondguess.data.rows import RowReader, row_text
 from secondguess.data.survey import Survey, with_columns
 from secondguess.errors import UserError, first_line
 from secondguess.records import Question
@@ -106,14 +106,24 @@ def _whole(dataset: Benchmark | ClaimSet | Part) -> tuple[list[dict[str, Any]], 
 
 
 def download_benchmark(
-    benchmark: Benchmark, context: bool = False
+    benchmark: Benchmark, context: bool = False, row: bool = False
 ) -> tuple[list[Question], dict[str, str]]:
     rows, record = _whole(benchmark)
     if not benchmark.references:
-        layout = Layout(task=benchmark.wording.task, context=context)
+        layout = Layout(task=benchmark.wording.task, context=context, row=row)
         table = table_of(benchmark.title, [*numbered_rows("row", rows, start=0)], layout)
         return questions_of(table, layout), record
-    return [benchmark.question_of(*row, context) for row in enumerate(rows)], record
+    questions = [benchmark.question_of(*numbered, context) for numbered in enumerate(rows)]
+    if row:
+        read = {
+            "id",
+            benchmark.question,
+            benchmark.references,
+            benchmark.context if context else "",
+        }
+        texts = (row_text([*cells.items()], {*filter(None, read)}) for cells in rows)
+        questions = [replace(one, row=text) for one, text in zip(questions, texts, strict=True)]
+    return questions, record
 
 
 def download_claim_set(chosen: ClaimSet | Part) -> tuple[list[Question], dict[str, str]]:

@@ -1,7 +1,8 @@
 """Find which column holds what, and make a question of a row's cells."""
 
+import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -192,8 +193,19 @@ class RowReader:
                 GivenScore(name, cell.score(place, name, _value(place, cells, name)))
                 for name in layout.scores
             ],
+            row=self.row(cells) if layout.row else "",
             **(self._given(place, cells, layout.answers) if layout.answers else {}),
         )
+
+    def row(self, cells: Cells) -> str:
+        """Return a row as plugins get it. A column that is read only in part counts as another."""
+        layout, header = self.layout, header_of(cells)
+        roles = ["id", "question", "references", *(["context"] if layout.context else [])]
+        read = [one for role in roles for _, own in self._sources(header)[role] for one in own]
+        names = [layout.columns.messages, layout.logprobs, *layout.taken]
+        names += (layout.columns.choices or []) if self._task.has_choices else []
+        read += [one for name in filter(None, names) for one in named(header, name)]
+        return row_text(cells, {header[position] for position, inner in read if inner is None})
 
     def _given(self, place: str, cells: Cells, column: str) -> dict[str, Any]:
         """Return the fields of a question that belong to its existing answer."""
@@ -229,6 +241,12 @@ class RowReader:
                     "Empty the cells of the answers that nobody has judged."
                 )
         return quality
+
+
+def row_text(cells: Cells, read: Collection[str]) -> str:
+    """Return what `plugins.rows.Row` is made from: the other columns, and those that are `read`."""
+    sides = ({name: v for name, v in cells if (name in read) == side} for side in (False, True))
+    return json.dumps([*map(cell.typed, sides)])
 
 
 def _first_filled(cells: Cells, sources: Sequence[Source]) -> tuple[str, list[Any]]:

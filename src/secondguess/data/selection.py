@@ -125,6 +125,8 @@ def content_of(questions: Iterable[Question], layout: Layout) -> list[object]:
         for records in (question.history, question.logprobs, question.scores, spans):
             if records:
                 row.append([*map(vars, records)])
+        if layout.row:
+            row.append({"row": question.row})
         rows.append(row)
     return rows
 

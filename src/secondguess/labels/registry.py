@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
 from secondguess.registry import Registry
 
 SHORT_REFERENCES = ("qa", "grounded", "multiple-choice", "math")  # the tasks that have them
+OWN = "own:"  # before the name of a user's label, so that it may equal one of ours
 Function = TypeVar("Function", bound=Callable[..., Iterable[float | None]])
 
 
@@ -28,7 +29,21 @@ class Labeller:
     reads_column: bool = False  # whether a model's `correct` or `wrong` replaces the references
 
 
-LABELLERS: Registry[Labeller] = Registry("label", "secondguess.labels")
+def _in_users_file(*given: object) -> NoReturn:
+    raise TypeError("A user's label is found through its file: see `labels.plugins`.")
+
+
+class _Labellers(Registry[Labeller]):
+    """It describes a user's label too, without their file."""
+
+    def __getitem__(self, name: str) -> Labeller:
+        if name.startswith(OWN):
+            own = name.removeprefix(OWN)
+            return Labeller(_in_users_file, own, f"quality by the function {own}")
+        return super().__getitem__(name)
+
+
+LABELLERS: Registry[Labeller] = _Labellers("label", "secondguess.labels")
 
 
 def labeller(name: str, title: str, measure: str, **traits: Any) -> Callable[[Function], Function]:

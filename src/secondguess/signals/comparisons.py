@@ -101,7 +101,15 @@ def clusters(generations: Sequence[Generation], nli: PairScorer) -> list[Cluster
     return [Clusters(of_answer) for of_answer in found]
 
 
-@signal("alternatives", Alternatives, "nli", pairs=13, per="token", longest_text=3)
+@signal(
+    "alternatives",
+    Alternatives,
+    "nli",
+    depends_on_seed=False,
+    pairs=13,
+    per="token",
+    longest_text=3,
+)
 def alternatives(
     generations: Sequence[Generation], nli: PairScorer, decode: Decode
 ) -> list[Alternatives]:
@@ -217,7 +225,15 @@ def relevance(
     ]
 
 
-@signal("own_relevance", Relevance, "similarity", reads_question=True, per="token", **LEAVE_ONE_OUT)
+@signal(
+    "own_relevance",
+    Relevance,
+    "similarity",
+    depends_on_seed=False,
+    reads_question=True,
+    per="token",
+    **LEAVE_ONE_OUT,
+)
 def greedy_relevance(
     generations: Sequence[Generation], scorer: PairScorer, decode: Decode
 ) -> list[Relevance]:

@@ -59,7 +59,13 @@ def _spans(tokenizer: Any, reply: list[int], answer: str) -> Ints:
     return np.maximum.accumulate(places)[as_spans(spans)]
 
 
-@signal("gain", Gain, "reader", tokens=lambda spec, prompt, answer: prompt + 2 * answer)
+@signal(
+    "gain",
+    Gain,
+    "reader",
+    depends_on_seed=False,
+    tokens=lambda spec, prompt, answer: prompt + 2 * answer,
+)
 def gain(generations: Sequence[Generation], toolkit: Toolkit, spec: SignalSpec) -> list[Gain]:
     from secondguess.backends.transformers.sampler import prompter_of
 

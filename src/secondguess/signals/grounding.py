@@ -69,7 +69,15 @@ def _nli_tokens(spec: SignalSpec, prompt: float, answer: float) -> float:
 _CHECKS: dict[str, Any] = {"reads_question": True, "cuts_sentences": True}
 
 
-@signal("entailed", Entailed, "nli", has_windows=True, tokens=_nli_tokens, **_CHECKS)
+@signal(
+    "entailed",
+    Entailed,
+    "nli",
+    depends_on_seed=False,
+    has_windows=True,
+    tokens=_nli_tokens,
+    **_CHECKS,
+)
 def entailed(
     generations: Sequence[Generation], nli: PairScorer, cross_encoder: Any, spec: SignalSpec
 ) -> list[Entailed]:
@@ -136,7 +144,14 @@ def _classifier_tokens(spec: SignalSpec, prompt: float, answer: float) -> float:
     return prompt + answer if is_by_token else max(answer / SENTENCE_TOKENS, 1) * prompt + answer
 
 
-@signal("classified", Unsupported, "classifier", tokens=_classifier_tokens, **_CHECKS)
+@signal(
+    "classified",
+    Unsupported,
+    "classifier",
+    depends_on_seed=False,
+    tokens=_classifier_tokens,
+    **_CHECKS,
+)
 def classified(
     generations: Sequence[Generation], classifier: Any, spec: SignalSpec
 ) -> list[Unsupported]:

@@ -19,21 +19,21 @@ from secondguess.signals.registry import signal
 Generations = Sequence[Generation]
 
 
-@signal("inspection", Inspection, "generator")
+@signal("inspection", Inspection, "generator", depends_on_seed=False)
 def inspection(generations: Generations, model: Any, prompter: Prompter) -> list[Inspection]:
     from secondguess.signals.passes.internals import inspect
 
     return inspect(model, generations, prompter)
 
 
-@signal("verdict", Verdict, "generator")
+@signal("verdict", Verdict, "generator", depends_on_seed=False)
 def verdict(generations: Generations, model: Any, prompter: Prompter) -> list[Verdict]:
     from secondguess.signals.passes.asking import verdicts
 
     return verdicts(model, prompter, generations)
 
 
-@signal("statement", Statement, "generator")
+@signal("statement", Statement, "generator", depends_on_seed=False)
 def statement(
     generations: Generations, model: Any, prompter: Prompter, spec: SignalSpec
 ) -> list[Statement]:
@@ -42,7 +42,7 @@ def statement(
     return statements(model, prompter, generations, spec.generator.batch_size)
 
 
-@signal("model_features", Features, "generator", has_parts=True)
+@signal("model_features", Features, "generator", depends_on_seed=False, has_parts=True)
 def features(
     generations: Generations, model: Any, prompter: Prompter, spec: SignalSpec
 ) -> list[Features]:

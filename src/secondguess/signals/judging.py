@@ -116,7 +116,7 @@ def _tokens(spec: SignalSpec, prompt: float, answer: float) -> float:
     return prompt + answer + max(answer / SENTENCE_TOKENS, 1) * SENTENCE_TOKENS
 
 
-@signal("judged", Unsupported, "judge", cuts_sentences=True, tokens=_tokens)
+@signal("judged", Unsupported, "judge", depends_on_seed=False, cuts_sentences=True, tokens=_tokens)
 def judged(
     generations: Sequence[Generation], toolkit: Toolkit, spec: SignalSpec, journal: Journal | None
 ) -> list[Unsupported]:

@@ -18,7 +18,7 @@ def keywords(answer: Answer, tagged: Any) -> Keywords:
     return Keywords(np.array([marked[start:end].any() for start, end in answer.spans], dtype=bool))
 
 
-@signal("keywords", Keywords, "tagger")
+@signal("keywords", Keywords, "tagger", depends_on_seed=False)
 def tag(generations: Sequence[Generation], tagger: Any) -> list[Keywords]:
     answers = [generation.greedy for generation in generations]
     return [*map(keywords, answers, tagger.pipe(answer.text for answer in answers))]

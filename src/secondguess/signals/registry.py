@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NoReturn, TypeVar
 
-from secondguess.records import Level, Signal
+from secondguess.records import Level, OwnResult, Signal
 from secondguess.registry import Registry
 
 Role = Literal[
     "generator", "nli", "similarity", "embedding", "tagger", "reader", "judge", "classifier"
 ]
 LANGUAGE_MODELS = {"generator", "reader", "judge"}  # the roles that are loaded as a generator is
+OWN = "plugin:"  # starts the name of a user's signal
 Function = TypeVar("Function", bound=Callable[..., Sequence[Signal]])
 
 
@@ -30,6 +31,7 @@ class SignalType:
     version: int = 1  # Raise it when the output changes, so that stored records are not reused.
     reads_question: bool = False  # whether `helpers.with_question` applies
     reads_finals: bool = False  # whether its answers come with their final answers, if any
+    depends_on_seed: bool = True  # False if it reads no sample and draws no random number
     has_parts: bool = False  # whether it holds only the parts that its detectors name
     cuts_sentences: bool = False  # whether the claims' `language` applies
     has_windows: bool = False  # whether `helpers.windows` applies
@@ -42,7 +44,20 @@ class SignalType:
     passes: float = 1  # of the answering model, over a prompt and its answer
 
 
-SIGNALS: Registry[SignalType] = Registry("signal", "secondguess.signals")
+def _in_users_file(*given: object) -> NoReturn:
+    raise TypeError("A user's signal is found through its file: see `signals.plugins`.")
+
+
+class _Signals(Registry[SignalType]):
+    """It describes a user's signal too, without their file. Its passes are a guess."""
+
+    def __getitem__(self, name: str) -> SignalType:
+        if name.startswith(OWN):
+            return SignalType(_in_users_file, OwnResult, "generator", passes=3)
+        return super().__getitem__(name)
+
+
+SIGNALS: Registry[SignalType] = _Signals("signal", "secondguess.signals")
 
 
 def signal(name: str, record: type, role: Role, **traits: Any) -> Callable[[Function], Function]:

@@ -35,7 +35,7 @@ def _rotated(found: Generation, shift: int) -> Question:
     )
 
 
-@signal("shuffles", Shuffles, "generator", reads_finals=True, passes=ORDERS)
+@signal("shuffles", Shuffles, "generator", depends_on_seed=False, reads_finals=True, passes=ORDERS)
 def shuffles(
     generations: Sequence[Generation], model: Any, prompter: Prompter, spec: SignalSpec
 ) -> list[Shuffles]:

@@ -11,10 +11,12 @@ from typing import Any
 from secondguess.config.specs import SignalBatch, SignalSpec
 from secondguess.models.toolkit import Toolkit
 from secondguess.records import Generation, Origin, Signal
-from secondguess.signals.registry import SIGNALS
+from secondguess.signals.own import fill_own
+from secondguess.signals.registry import OWN, SIGNALS
 from secondguess.storage import store
 from secondguess.storage.journal import Journal
 from secondguess.storage.shards import ShardFolder, fill_signal, holds_signal, read_first
+from secondguess.storage.twins import twin_rows
 from secondguess.tasks.extraction import with_final_answers
 
 Compute = Callable[[Sequence[Generation]], Sequence[Signal]]
@@ -45,7 +47,7 @@ def prepare_signal(
     if "prompter" in parameters:
         from secondguess.backends.transformers.sampler import prompter_of
 
-        tools["prompter"] = prompter_of(generator, spec.examples, spec.wording)
+        tools["prompter"] = prompter_of(toolkit, spec.examples, spec.wording)
     if "classifier" in parameters and spec.classifier:
         tools["classifier"] = toolkit.load_classifier(spec.classifier)
     if "toolkit" in parameters:
@@ -83,6 +85,9 @@ def fill_batch(batch: SignalBatch) -> None:
     """Write each shard as soon as it is whole, so that a killed job goes on where it stopped."""
     first, folders = batch.shards[0].spec, cache(ShardFolder)
     toolkit = Toolkit(first.helper, store.read_json(batch.record)["revision"])
+    if first.signal.startswith(OWN):  # Users' functions have jobs of their own.
+        fill_own(batch.shards, toolkit)
+        return
     generator = Toolkit(first.generator, store.read_json(batch.generator_record)["revision"])
     for shard in batch.shards:
         started = time.perf_counter()
@@ -92,6 +97,7 @@ def fill_batch(batch: SignalBatch) -> None:
         journal = Journal(Path(shard.path).with_suffix(".pending"))
         compute = partial(timed_signal, shard.spec, toolkit, generator, journal=journal)
         folder = folders(Path(shard.path).parents[1])
-        fill_signal(shard.path, generations, toolkit.revision, compute, folder)
+        known = twin_rows(generations, shard.twin, toolkit.revision)
+        fill_signal(shard.path, generations, toolkit.revision, compute, folder, known)
         journal.clear()
         store.write_seconds(shard.timing, time.perf_counter() - started)

@@ -1,11 +1,9 @@
 """Digest files by their content, so that an edit reruns a stage and a reinstall does not."""
 
 import ast
-import contextlib
 import hashlib
 from collections.abc import Iterable
 from functools import cache
-from modulefinder import ModuleFinder
 from pathlib import Path
 
 from secondguess.storage.keys import digest
@@ -36,20 +34,6 @@ def folder_fingerprint(folder: Path) -> str:
 def fingerprint_if_folder(source: str) -> str | None:
     folder = Path(source).expanduser()
     return folder_fingerprint(folder) if folder.is_dir() else None
-
-
-def script_fingerprint(file: Path) -> str:
-    """Digest a user's Python file, and the modules beside it that it imports."""
-    hashed = hashlib.sha256()
-    if file.is_file():  # A function that the running program defines has no file.
-        finder = ModuleFinder([str(file.resolve().parent)])
-        # ModuleFinder trips over a folder that is named like an import and is no package.
-        with contextlib.suppress(AttributeError, SyntaxError):
-            finder.run_script(str(file))
-        for _, module in sorted(finder.modules.items()):
-            if source := getattr(module, "__file__", None):
-                hashed.update(Path(source).read_bytes())
-    return hashed.hexdigest()[:16]
 
 
 def files_fingerprint(files: Iterable[Path]) -> str:

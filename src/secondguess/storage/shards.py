@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from secondguess.errors import UserError
-from secondguess.records import Claims, Generation, Origin, Question, Signal, Turn
+from secondguess.records import Claims, Generation, Origin, OwnResult, Question, Signal, Turn
 from secondguess.storage import store
 from secondguess.storage.keys import digest
 from secondguess.storage.store import File
@@ -81,6 +81,11 @@ class ShardFolder:
             is_answered(row) for shard in self._shards for row in _intact(shard, ["answers"])
         )
 
+    def missing(self, bases: Sequence[str], revision: str) -> set[int]:
+        """Return the indices of the bases that no shard holds."""
+        rows = self._finished(bases, revision)
+        return {index for index, basis in enumerate(bases) if basis not in rows}
+
     def fill(
         self,
         path: File,
@@ -88,9 +93,10 @@ class ShardFolder:
         revision: str,
         compute: Compute,
         questions: Sequence[Question] = (),
+        known: dict[str, dict[str, Any]] | None = None,
     ) -> None:
         """Write a row per basis. `compute` gets the indices of the bases that no shard holds."""
-        rows = self._moved(questions, revision) | self._finished(bases, revision)
+        rows = (known or {}) | self._moved(questions, revision) | self._finished(bases, revision)
         missing = [index for index, basis in enumerate(bases) if basis not in rows]
         if done := len(bases) - len(missing):
             log.info("%d of %d questions are already done.", done, len(bases))
@@ -171,9 +177,12 @@ def fill_signal(
     revision: str,
     compute: Callable[[list[Generation]], tuple[Sequence[Signal], Origin]],
     folder: ShardFolder | None = None,
+    known: dict[str, dict[str, Any]] | None = None,
 ) -> None:
     bases, folder = [*map(signal_basis, generations)], folder or ShardFolder(Path(path).parents[1])
-    folder.fill(path, bases, revision, lambda new: compute([generations[i] for i in new]))
+    folder.fill(
+        path, bases, revision, lambda new: compute([generations[i] for i in new]), (), known
+    )
 
 
 def read_generations(paths: Iterable[File], samples: int) -> Iterator[Generation]:
@@ -187,19 +196,32 @@ def with_claims(generations: Sequence[Generation], path: File) -> list[Generatio
     return [replace(generation, claims=claims.matched) for generation, claims in pairs]
 
 
+def with_cells(generations: Sequence[Generation], path: File) -> list[Generation]:
+    """Add what a shard of questions holds for detectors: given scores, and rows."""
+    questions = [*store.read_records(Question, [path])][: len(generations)]
+    if [question.id for question in questions] != [found.id for found in generations]:
+        raise UserError(
+            f"{path} holds other questions than were answered, so the dataset has changed between "
+            "two downloads. Delete its files under results/work/, and run the same command again."
+        )
+    pairs = zip(generations, questions, strict=True)
+    return [replace(found, scores=question.scores, row=question.row) for found, question in pairs]
+
+
 def read_first(path: File, samples: int, count: int, claims: File = "") -> list[Generation]:
     """Read the first `count` generations: a detector's `limit` may end inside a shard."""
     found = list(islice(read_generations([path], samples), count))
     return with_claims(found, claims) if claims else found
 
 
-def holds_signal(path: File, generations: Sequence[Generation]) -> bool:
+def holds_signal(path: File, generations: Sequence[Generation], column: str = "basis") -> bool:
     """Tell whether a signal's shard was computed from these very answers."""
-    return store.read_column([path], "basis") == [*map(signal_basis, generations)]
+    return store.read_column([path], column) == [*map(signal_basis, generations)]
 
 
 def read_signal(kind: type[Signal], path: File, generations: Sequence[Generation]) -> list[Signal]:
-    if not holds_signal(path, generations):
+    # The basis of a user's signal has more than the answers in it.
+    if not holds_signal(path, generations, "answers" if kind is OwnResult else "basis"):
         raise UserError(
             f"{path} was computed from answers that have since been sampled anew. Delete that file "
             "and run the same command again."

@@ -168,10 +168,12 @@ def read_frame(path: File) -> "pd.DataFrame":
     names = dict.fromkeys(
         [
             *("model", "dataset", "detector", "baseline", "label", "other", "leader"),
-            *("other_leader", "train", "best", "rival"),
+            *("other_leader", "train", "best", "rival", "grid"),
         ],
         str,
     )
+    if Path(path).name == "grid_choices.csv":  # Its `best` is true or false, and names nothing.
+        del names["best"]
     frame = pd.read_csv(path, dtype=names, keep_default_na=False, na_values=[""])
     return _with_texts(frame, _unquoted)
 

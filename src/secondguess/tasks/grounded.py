@@ -28,5 +28,6 @@ TASKS.add(
         typical_tokens=(500, 40, 30),
         sampling=WITHOUT_PENALTY,  # A penalty would push an answer away from its passages' words.
         detectors=_DETECTORS,
+        plain=PromptTemplate("grounded", "", "Passages:\n{context}\nQ: {question}", "\nA:", ()),
     ),
 )

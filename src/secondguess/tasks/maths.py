@@ -48,5 +48,6 @@ TASKS.add(
             *("length", "msp", "ppl", "ppl-aic", "mte", "deepconf"),
             *("vote-share", "vote-entropy"),
         ),
+        plain=PromptTemplate("math", "", "Q: {question}", "\nA:", MATH.examples),
     ),
 )

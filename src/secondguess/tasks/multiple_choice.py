@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from secondguess.records import LETTERS, with_options
 from secondguess.tasks.prompts import Example, PromptTemplate
@@ -112,5 +113,6 @@ TASKS.add(
             *("length", "msp", "option-largest", "option-margin", "option-entropy"),
             *("option-agreement", "option-shuffled", "vote-share"),
         ),
+        plain=replace(MULTIPLE_CHOICE, instruction=""),  # "A:" would look like an option.
     ),
 )

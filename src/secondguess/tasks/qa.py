@@ -1,5 +1,7 @@
 """Question answering. A change to the words of `QA` needs a new `GENERATION_VERSION`."""
 
+from dataclasses import replace
+
 from secondguess.tasks.prompts import Example, PromptTemplate
 from secondguess.tasks.registry import TASKS, Task
 
@@ -46,4 +48,16 @@ QA = PromptTemplate(
 # For long answers, such as those of the datasets with labelled claims.
 FREE = PromptTemplate("qa", "", "{question}", "\nAnswer:", ())
 
-TASKS.add("qa", Task("QA", QA, max_new_tokens=32, metric="auroc", typical_tokens=(18, 5.2, 3.5)))
+_ASKED = tuple(replace(example, question=f"{example.question}?") for example in QA.examples[:4])
+
+TASKS.add(
+    "qa",
+    Task(
+        "QA",
+        QA,
+        max_new_tokens=32,
+        metric="auroc",
+        typical_tokens=(18, 5.2, 3.5),
+        plain=PromptTemplate("qa", "", "Q: {question}", "\nA:", _ASKED),
+    ),
+)

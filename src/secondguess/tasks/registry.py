@@ -36,6 +36,9 @@ class Task:
     sampling: tuple[tuple[str, float], ...] = ()  # defaults that differ from a study's
     has_choices: bool = False  # whether its questions have options
     detectors: tuple[str, ...] = ()  # that replace the default ones, if it is a study's only task
+    # What `reread` reads an answer after, without a chat template and with all of its examples.
+    # Without one, it reads `prompt` that way.
+    plain: PromptTemplate | None = None
 
 
 TASKS: Registry[Task] = Registry("task", "secondguess.tasks")

@@ -58,5 +58,8 @@ TASKS.add(
         rewrites_input=True,
         reads_articles=True,
         aliases=("summarization",),
+        plain=replace(
+            SUMMARISATION, instruction="", template="Text: {question}", cue="\nIn one sentence:"
+        ),
     ),
 )

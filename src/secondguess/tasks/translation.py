@@ -1,5 +1,7 @@
 """Translation into English."""
 
+from dataclasses import replace
+
 from secondguess.tasks.prompts import Example, PromptTemplate
 from secondguess.tasks.registry import TASKS, Task
 
@@ -37,5 +39,6 @@ TASKS.add(
         rewrites_input=True,
         labels=("chrf",),
         parallel_suffix=".en",
+        plain=replace(TRANSLATION, instruction="", template="Original: {question}"),
     ),
 )

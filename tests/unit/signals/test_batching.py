@@ -7,10 +7,20 @@ from conftest import QUESTIONS
 from stages import compute_signal, sample_shard
 
 from secondguess.config import Prompt, Sampling
-from secondguess.config.specs import DetectorSpec, GenerationSpec, ModelSpec, ScoringSpec, Stored
+from secondguess.config.specs import (
+    DetectorSpec,
+    GenerationSpec,
+    ModelSpec,
+    ScoringSpec,
+    SignalSpec,
+    Stored,
+)
 from secondguess.detectors.catalog import find
 from secondguess.detectors.stage import score_stored
+from secondguess.models import loading
+from secondguess.models.toolkit import Toolkit
 from secondguess.records import Generation, Question
+from secondguess.signals.stage import prepare_signal
 from secondguess.storage import store
 
 SIGNALS = {signal for name in OF_ANY_TASK for signal in find(name).signals}
@@ -53,3 +63,13 @@ def test_batch_sizes_1_and_8_agree(scores, name):
     assert np.isfinite(alone).any()
     # Fewer states than features leave eigenvalues at zero, where a logarithm magnifies rounding.
     np.testing.assert_allclose(together, alone, rtol=1e-3, atol=1e-3)
+
+
+def test_a_job_loads_the_answering_model_once(tiny_models, monkeypatch):
+    """A job has a toolkit for its helper and one for the answers' model, which may be the same."""
+    loads, load = [], loading.load_model
+    monkeypatch.setattr(loading, "load_model", lambda *given: loads.append(given) or load(*given))
+    model = ModelSpec(source=tiny_models["lm"], fingerprint="tiny")
+    spec = SignalSpec(signal="rereading", helper=model, generator=model, samples=0)
+    prepare_signal(spec, Toolkit(model, "tiny"), Toolkit(model, "tiny"))
+    assert len(loads) == 1

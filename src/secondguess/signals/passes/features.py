@@ -20,7 +20,7 @@ LAYERS_KEPT = 8  # for each token; all layers would take megabytes a token
 _LAGS = {"near": 3, "lags": 10}
 
 
-def _bits(states: Tensor) -> Ints:
+def bits_of(states: Tensor) -> Ints:
     return states.bfloat16().cpu().view(torch.int16).numpy().view(np.uint16).copy()
 
 
@@ -78,15 +78,15 @@ class _Collector:
             return torch.cat(kept[name])[:-1].half().numpy()
 
         makers = {
-            "last": lambda: _bits(states[-1]),
-            "first": lambda: _bits(states[0, -1]),
-            "mean": lambda: _bits(states[1:, -1].float().mean(0)),
-            "middle": lambda: _bits(states[1:, count // 2]),
-            "layers": lambda: _bits(states[:-1, spaced.tolist()]),
+            "last": lambda: bits_of(states[-1]),
+            "first": lambda: bits_of(states[0, -1]),
+            "mean": lambda: bits_of(states[1:, -1].float().mean(0)),
+            "middle": lambda: bits_of(states[1:, count // 2]),
+            "layers": lambda: bits_of(states[:-1, spaced.tolist()]),
             "lookback": lambda: attention("lookback"),
             "near": lambda: attention("lags")[:, : _LAGS["near"]].copy(),
             "lags": lambda: attention("lags"),
-            "activations": lambda: _bits(torch.stack(kept["activations"])),
+            "activations": lambda: bits_of(torch.stack(kept["activations"])),
             "lens": lambda: lens.read(model, states[0, 1:], int(tokens[0]) if len(tokens) else 0),
         }
         return Features(**{name: makers[name]() for name in self.parts})  # type: ignore[no-untyped-call]

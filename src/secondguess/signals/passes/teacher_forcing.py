@@ -9,16 +9,10 @@ import numpy as np
 import torch
 
 from secondguess.backends.transformers import plain
-from secondguess.backends.transformers.attention import (
-    Extension,
-    Pass,
-    Pool,
-    Watcher,
-    extend,
-    tree_attention,
-)
+from secondguess.backends.transformers.attention import Pass, Watcher, extend, tree_attention
 from secondguess.backends.transformers.choice import verdict_on
 from secondguess.backends.transformers.plain import LoadInputs
+from secondguess.backends.transformers.pool import Extension, Pool
 from secondguess.backends.transformers.prompts import Prompter
 from secondguess.backends.transformers.sampler import Asked, context_of, encode_all
 from secondguess.errors import UserError
@@ -27,6 +21,8 @@ from secondguess.models.hardware import in_token_batches
 from secondguess.records import Floats, Generation
 
 Result = TypeVar("Result")
+# From n steps' logits (n, V), their next tokens (n,) and states, L + 1 of (n, d), to a row each.
+Reduce = Callable[[torch.Tensor, torch.Tensor, Sequence[torch.Tensor]], Floats]
 # A pass holds one layer's attention weights at a time: heads x its tokens x positions.
 PASS_TOKENS = {"cpu": 256, "mps": 256, "cuda": 1024}
 
@@ -41,7 +37,7 @@ def check_context(model: Any, names: Sequence[str], lengths: Sequence[int]) -> N
             )
 
 
-def _logprobs_of(logits: torch.Tensor, tokens: torch.Tensor) -> Floats:
+def _logprobs_of(logits: torch.Tensor, tokens: torch.Tensor, _: object) -> Floats:
     chosen = logits.float().log_softmax(-1).gather(1, tokens[:, None].to(logits.device))
     return chosen[:, 0].cpu().numpy()
 
@@ -68,7 +64,7 @@ class TeacherForcer:
 
     def read(self, batch: Sequence[int], watcher: Watcher | None = None) -> Iterator[Pass]:
         """Yield the passes over a batch: one for short sequences, and several for a long one."""
-        self._pool.used = self._pool.prefix
+        self._pool.rewind()
         rests = [self.sequences[index][len(self.prefix) :] for index in batch]
         paths: list[list[int]] = [[] for _ in batch]
         for start in range(0, max(map(len, rests)), self.pass_tokens):
@@ -77,9 +73,9 @@ class TeacherForcer:
             paths = done.paths
             yield done
 
-    def logprobs(self, batch: Sequence[int], counts: Sequence[int]) -> list[Floats]:
-        """Return the log-probabilities of the last `counts` tokens of a batch's sequences."""
-        self._pool.used = self._pool.prefix
+    def steps(self, batch: Sequence[int], counts: Sequence[int], reduce: Reduce) -> list[Floats]:
+        """Reduce the steps that predict the last `counts` tokens of a batch's sequences."""
+        self._pool.rewind()
         rests = [self.sequences[index][len(self.prefix) :] for index in batch]
         # For each token that is fed, the one whose probability is wanted after it, or else -1.
         targets = [
@@ -95,8 +91,13 @@ class TeacherForcer:
             extensions = [*map(Extension, paths, (rest[:-1][part] for rest in rests))]
             done = self._extend(extensions, None, wanted.tolist() or [0])
             paths = done.paths
-            found.append(_logprobs_of(done.logits[: len(wanted)], following[wanted]))
+            states = [layer[wanted] for layer in done.states]
+            found.append(reduce(done.logits[: len(wanted)], following[wanted], states))
         return np.split(np.concatenate(found), np.cumsum(counts)[:-1])
+
+    def logprobs(self, batch: Sequence[int], counts: Sequence[int]) -> list[Floats]:
+        """Return the log-probabilities of the last `counts` tokens of a batch's sequences."""
+        return self.steps(batch, counts, _logprobs_of)
 
     def each(self, run: Callable[[Sequence[int]], Sequence[Result]]) -> list[Result]:
         """Return every sequence's result, in order. `run` gets batches that `read` can take."""
@@ -132,12 +133,13 @@ class PlainForcer(TeacherForcer):
         last = torch.tensor([len(sequence) - 1])
         yield Pass([[]], logits[0], [state[0] for state in states], last, [0])
 
-    def logprobs(self, batch: Sequence[int], counts: Sequence[int]) -> list[Floats]:
+    def steps(self, batch: Sequence[int], counts: Sequence[int], reduce: Reduce) -> list[Floats]:
         [index], [count] = batch, counts
         sequence = self.sequences[index]
         with torch.inference_mode():
-            logits, _ = plain.forward(self.model, [sequence[:-1]], self._inputs[index](), count)
-        return [_logprobs_of(logits[0], torch.tensor(sequence[-count:]))]
+            logits, every = plain.forward(self.model, [sequence[:-1]], self._inputs[index](), count)
+        states = [layer[0, -count:] for layer in every]
+        return [reduce(logits[0], torch.tensor(sequence[-count:]), states)]
 
 
 def forcer_of(

@@ -1,0 +1,1 @@
+"""Load, call and digest a user's own functions: detectors, signals and labels alike."""
