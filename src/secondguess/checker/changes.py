@@ -11,7 +11,7 @@ from secondguess.detectors.catalog import WEIGHTS
 from secondguess.errors import UserError
 from secondguess.pipeline.slicing import read_slices
 from secondguess.records import Level
-from secondguess.study.provenance import fingerprints, without_paths
+from secondguess.study.provenance import differences, fingerprints, without_paths
 
 # Every key counts but these, which say only where and how fast the work runs, or how much of it.
 _IRRELEVANT = {
@@ -30,15 +30,6 @@ def _relevant(kind: str, entry: Mapping[str, Any] | None) -> dict[str, Any]:
     return {key: value for key, value in (entry or {}).items() if key not in _IRRELEVANT[kind]}
 
 
-def _differences(then: Any, now: Any, place: str = "") -> Iterator[str]:
-    """Name the keys that differ. One that did not exist when the study ran is no change."""
-    if isinstance(then, dict) and isinstance(now, dict) and not place.endswith("extra_body"):
-        for key, value in then.items():
-            yield from _differences(value, now.get(key), f"{place}.{key}".lstrip("."))
-    elif then != now:
-        yield place
-
-
 @dataclass(frozen=True)
 class Deployment:
     """This is the part of a study that a checker uses."""
@@ -55,7 +46,7 @@ class Deployment:
         data = {self.dataset.name: self.study.settings[self.dataset.name].as_config()}
         then = self._settings(provenance["config"], provenance["data"])
         now = self._settings(without_paths(self.study.as_config()), without_paths(data))
-        changed = dict.fromkeys(_differences(then, now))
+        changed = dict.fromkeys(differences(then, now))
         return [*changed, *self._edited(provenance.get("fingerprints"))]
 
     def _settings(self, config: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,7 +73,7 @@ class Deployment:
         found |= {key: config[key] for key in ("unanswered", "refusals") if key in config}
         label = _entry(config["labels"], self.label)
         rule = {"method": label.get("method") or label.get("name")} | {
-            key: label.get(key) for key in ("threshold", "model")
+            key: label.get(key) for key in ("threshold", "model", "path")
         }
         # An older study does not spell out its labels' defaults.
         return found | {"label": {key: value for key, value in rule.items() if value is not None}}
@@ -92,9 +83,11 @@ class Deployment:
         if then is None:
             return
         now = without_paths(fingerprints(self.study))
-        script = without_paths(self.detector.path or self.detector.options.get(WEIGHTS))
-        if then["files"].get(script) != now["files"].get(script):
-            yield script
+        scripts = [self.detector.path or self.detector.options.get(WEIGHTS)]
+        scripts += [label.path for label in self.study.labels if label.name == self.label]
+        for script in dict.fromkeys(without_paths(scripts)):
+            if then["files"].get(script) != now["files"].get(script):
+                yield script
         source = without_paths(self.model.source)
         if then["model_code"].get(source) != now["model_code"].get(source):
             yield f"the Python files of {source}"

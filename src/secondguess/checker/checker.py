@@ -267,9 +267,9 @@ class Checker:
         """Return a result for each question, in order.
 
         A question is a text, or a mapping with `question` and perhaps `id`, `context`, `choices`,
-        `image`, `answer`, `samples`, `logprobs` and `scores`. `messages` may replace `question`,
-        and `answer` too. The id keys the random numbers, and by default is its place in the list.
-        An image is the path of a file, and `context` a passage or a list of them.
+        `image`, `answer`, `samples`, `logprobs`, `scores` and `row`. `messages` may replace
+        `question`, and `answer` too. The id keys the random numbers, and by default is its place in
+        the list. An image is the path of a file, and `context` a passage or a list of them.
         """
         return [*map(self._result, self._scored(questions))]
 
@@ -303,6 +303,7 @@ class Checker:
         choices: Sequence[str] | None = None,
         logprobs: Any = None,
         scores: Mapping[str, float] | None = None,
+        row: Mapping[str, Any] | None = None,
     ) -> Result:
         """Score an answer that you supply. Without `samples`, the model draws them.
 
@@ -310,5 +311,5 @@ class Checker:
         """
         entry = {"messages" if isinstance(question, list) else "question": question}
         given = {"answer": answer, "samples": samples, "context": context, "image": image}
-        further = {"choices": choices, "logprobs": logprobs, "scores": scores}
+        further = {"choices": choices, "logprobs": logprobs, "scores": scores, "row": row}
         return self.ask([{**entry, **given, **further}])[0]

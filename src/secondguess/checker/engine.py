@@ -18,6 +18,7 @@ from secondguess.config import Dataset, Model
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.config.specs import DetectorSpec, SignalSpec
 from secondguess.detectors.catalog import WEIGHTS, Scorer, scorer_of
+from secondguess.detectors.first_stack import as_trained
 from secondguess.detectors.line import Line
 from secondguess.detectors.stage import claim_scores, rounded
 from secondguess.detectors.supervised import fitting
@@ -26,7 +27,8 @@ from secondguess.models.toolkit import Toolkit
 from secondguess.pipeline.settings import dataset_settings
 from secondguess.pipeline.specs import Specs
 from secondguess.records import Capability, Claims, Generation, Level, Question, Signal, Status
-from secondguess.signals.registry import SIGNALS
+from secondguess.signals.own import OwnSignals
+from secondguess.signals.registry import OWN, SIGNALS
 from secondguess.signals.stage import Compute, prepare_signal
 from secondguess.tasks.extraction import with_final_answers
 from secondguess.text.refusals import status_of
@@ -81,13 +83,19 @@ class Engine:
             (d.name, "answer"): specs.detector(model, d) for d in study.detectors
         }
         detectors |= {(d.name, "claim"): specs.detector(model, d, "claim") for d in claim_detectors}
+        for place in detectors.keys() & learnt.keys():
+            detectors[place] = as_trained(detectors[place], learnt[place].weights)
         scorers = {place: scorer_of(detector) for place, detector in detectors.items()}
         for place, scorer in scorers.items():
+            plugin = scorer.method.plugin
+            if plugin and plugin.fault:
+                raise UserError(f"detectors: {place[0]}: {plugin.fault}")
             untrained = scorer.method.learner and WEIGHTS not in detectors[place].options
             if (scorer.method.fit or scorer.detrended or untrained) and place not in learnt:
+                other = f" or its `{WEIGHTS}`" if untrained and not plugin else ""
                 raise UserError(
                     f"detectors: {place[0]} learns from a dataset's answers. Run a study with it, "
-                    f"and use `Checker.from_study`{f' or its `{WEIGHTS}`' if untrained else ''}."
+                    f"and use `Checker.from_study`{other}."
                 )
 
         self.reads_samples = any(scorer.samples for scorer in scorers.values())
@@ -112,10 +120,16 @@ class Engine:
             self._extractor[1].load()
         self._helpers: dict[str, Toolkit] = {}
         self._parts = [part for scorer in scorers.values() for part in scorer.method.parts]
+        signals = sorted({name for scorer in scorers.values() for name in scorer.signals})
         self._makers = {
             name: self._maker(specs.signal(self.spec, name, dataset, self._parts))
-            for name in sorted({name for scorer in scorers.values() for name in scorer.signals})
+            for name in signals
+            if not name.startswith(OWN)
         }
+        self._own: OwnSignals | None = None
+        if own := [name for name in signals if name.startswith(OWN)]:
+            spec = specs.signal(self.spec, own[0], dataset).model_copy(update={"seed": study.seed})
+            self._own = OwnSignals.named(own, self._answerer.toolkit, spec)
         self._study, self._model, self._dataset = study, model, dataset
         self._extraction = study.settings[dataset.name].extraction
         # The detectors by which a sample can be picked.
@@ -138,6 +152,9 @@ class Engine:
                 name: other._maker(specs.signal(other.spec, name, dataset, self._parts))
                 for name in self._makers
             }
+        if self._own:
+            prompt = {"examples": other.spec.prompt.examples, "wording": other.spec.wording}
+            other._own = replace(self._own, spec=self._own.spec.model_copy(update=prompt))
         return other
 
     def _scoring(self, detector: DetectorSpec, learnt: Learnt) -> Scoring:
@@ -189,11 +206,15 @@ class Engine:
         return self._answerer.generate(questions)
 
     def _signals(self, generations: list[Generation]) -> dict[str, Sequence[Signal]]:
-        if not self._makers:  # so that a server's checker never waits for another's model
+        if not (self._makers or self._own):  # A server's checker never waits for another's model.
             return {}
         with self._answerer.evaluating():
             try:
-                return {name: make(generations) for name, make in self._makers.items()}
+                found = {name: make(generations) for name, make in self._makers.items()}
+                if self._own:
+                    finals = [with_final_answers(one, self._extraction) for one in generations]
+                    found |= self._own.compute(finals, found)
+                return found
             finally:
                 for helper in self._helpers.values():
                     helper.take_count()  # or a long-running program would keep every pair
@@ -203,13 +224,12 @@ class Engine:
         generations = self._generations(questions)
         claims = [*map(self._claims, questions, generations)]
         generations = [
-            replace(found, claims=own.matched) if own else found
-            for found, own in zip(generations, claims, strict=True)
+            replace(found, claims=own.matched if own else [], scores=asked.scores, row=asked.row)
+            for found, own, asked in zip(generations, claims, questions, strict=True)
         ]
         signals = self._signals(generations)
         for row, written in enumerate(generations):
             generation = with_final_answers(written, self._extraction)
-            generation = replace(generation, scores=questions[row].scores)
             own = {name: found[row] for name, found in signals.items()}
             with self._scoring_lock:
                 scores = {place: score(generation, own) for place, score in self._scorings.items()}

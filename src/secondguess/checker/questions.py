@@ -7,6 +7,7 @@ from typing import Any
 
 from secondguess.config.specs import GenerationSpec
 from secondguess.data.logs import logged_tokens
+from secondguess.data.rows import row_text
 from secondguess.errors import UserError, unknown
 from secondguess.records import LETTERS, GivenScore, LoggedToken, Question
 from secondguess.tasks.registry import TASKS
@@ -14,7 +15,7 @@ from secondguess.text.conversations import read_conversation
 
 _KEYS = (
     *("question", "id", "context", "image", "answer", "samples", "references"),
-    *("choices", "messages", "logprobs", "scores"),
+    *("choices", "messages", "logprobs", "scores", "row"),
 )
 Entry = str | Mapping[str, Any]
 
@@ -76,6 +77,14 @@ def _scores(value: Any, place: str) -> list[GivenScore]:
         raise UserError(f"{place}: `scores` maps the names of columns to numbers.") from None
 
 
+def _row(value: Any, place: str) -> str:
+    if value is None:
+        return ""
+    if not hasattr(value, "items"):
+        raise UserError(f"{place}: `row` maps the names of columns to their values.")
+    return row_text([*value.items()], ())
+
+
 def _logprobs(
     value: Any, answer: str | None, place: str, spec: GenerationSpec
 ) -> list[LoggedToken]:
@@ -125,6 +134,7 @@ def question_from(entry: Entry, number: int, spec: GenerationSpec, needs_answer:
         history=given.get("history", []),
         logprobs=_logprobs(given.get("logprobs"), answer, place, spec),
         scores=_scores(given.get("scores"), place),
+        row=_row(given.get("row"), place),
     )
 
 

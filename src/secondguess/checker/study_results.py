@@ -81,7 +81,20 @@ class StudyResults:
         return frame
 
     def detector(self, name: str | None) -> Detector:
-        """The default is the recommended one. Without one, it warns and takes the leader."""
+        """The default is the recommended one. Without one, it warns and takes the leader.
+
+        A grid's name stands for the variant that is best on all of the study's questions.
+        """
+        for grid in metadata_of(self.study).grids:
+            is_free = name not in {detector.name for detector in self.study.detectors}
+            is_noted = (self._folder / "grid_choices.csv").exists()
+            if is_free and is_noted and name in (grid.name, grid.chosen.name):
+                rows = self._rows("grid_choices.csv", dataset=self.dataset.name)
+                is_best = (
+                    rows["best"].astype(str) == "True"
+                )  # Other files have a name in that column.
+                best = rows["detector"][is_best & rows["detector"].isin(grid.variants)]
+                name = next(iter(best), name)
         if name is None and (self._folder / "recommendations.csv").exists():
             name = next(iter(self._rows("recommendations.csv")["detector"].dropna()), None)
         if name is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,10 +11,10 @@ from secondguess.detectors import plugins, spectral
 from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED, Bound, Method
 from secondguess.detectors.summaries import SUMMARIES
 from secondguess.errors import UserError, unknown
+from secondguess.plugins.functions import plain_name
 from secondguess.records import Capability, Generation, Level, describe_capability
 from secondguess.storage.keys import key
 
-SWEPT_DETECTORS = ("aic", "ppl-aic", "energy-aic")  # those of Figure 2
 _COUPLED = ("ppl-aic", "energy-aic", "ccp-aic")
 # One needs a column's name, and the other logits that earlier releases did not store.
 _ONLY_BY_NAME = ("column", "semantic-energy")
@@ -33,6 +33,7 @@ class Scorer:
     coupled: bool
     detrended: bool  # which takes a whole dataset, so `bind` leaves it to the stage
     blackbox: bool  # whether the coupling reads sentence embeddings, for want of states
+    own_signals: tuple[str, ...] = ()  # a user's, which depend on the options: see `scorer_of`
 
     @property
     def _methods(self) -> list[Method]:
@@ -58,7 +59,13 @@ class Scorer:
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return tuple({signal: 0 for method in self._methods for signal in method.signals})
+        built_in = {signal: 0 for method in self._methods for signal in method.signals}
+        return (*built_in, *self.own_signals)
+
+    @property
+    def depends_on_seed(self) -> bool:
+        """This leaves out the seed with which a detector is trained."""
+        return bool(self.samples or (self.method.plugin and self.method.plugin.reads("seed")))
 
     @property
     def samples(self) -> int:
@@ -81,7 +88,8 @@ class Scorer:
     def can_read_reasoning(self) -> bool:
         """Signals and fitted parts are of the final answers, so only plain methods can."""
         method = self.method
-        return not (method.signals or method.fit or method.learner or REASONING in method.options)
+        has_signals = method.signals or (method.own_signals and method.own_signals({}))
+        return not (has_signals or method.fit or method.learner or REASONING in method.options)
 
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options that reach the base method."""
@@ -89,7 +97,7 @@ class Scorer:
 
     def bind(self, options: Mapping[str, Any]) -> Bound:
         valid = {option for method in self._methods for option in method.options}
-        if self.method.learner:
+        if self.method.learner and not self.method.plugin:
             valid.add(WEIGHTS)
         if self.can_read_reasoning:
             valid.add(REASONING)
@@ -139,7 +147,7 @@ def find(
             raise UserError(
                 "your own detectors score whole answers. Move it to the study's `detectors`."
             )
-        methods, name = plugins.load(path), plugins.plain_name(name)
+        methods, name = plugins.load(path), plain_name(name)
     elif name in plain:
         return Scorer(name, plain[name], False, False, blackbox)
     elif (base := name.removesuffix("-line").removesuffix("-aic")) in plain:
@@ -150,6 +158,8 @@ def find(
         methods = METHODS
     for suffix in _SUFFIXES:
         if name.endswith(suffix) and (base := name.removesuffix(suffix)) in methods:
+            if suffix and methods[base].learner:
+                raise UserError(f"{base} is trained, and takes no suffix. Write `{base}`.")
             return Scorer(base, methods[base], "-aic" in suffix, "-line" in suffix, blackbox)
     names = [base + suffix for base in methods for suffix in _SUFFIXES]
     fault = unknown(
@@ -159,7 +169,10 @@ def find(
 
 
 def scorer_of(spec: DetectorSpec) -> Scorer:
-    return find(spec.method, spec.path, blackbox=spec.blackbox, level=spec.level)
+    scorer = find(spec.method, spec.path, blackbox=spec.blackbox, level=spec.level)
+    if own := scorer.method.own_signals:
+        return replace(scorer, own_signals=(*own(spec.options).values(),))
+    return scorer
 
 
 def file_of(name: str) -> str:

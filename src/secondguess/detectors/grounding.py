@@ -1,6 +1,6 @@
 """These detectors ask whether an answer, or each of its claims, follows from its passages.
 
-Their constants were settled on the design split that docs/grounding.md states.
+Their constants were settled on the design split that docs/findings.md states.
 """
 
 from collections.abc import Callable, Sequence
@@ -132,7 +132,7 @@ def passage_nli(
 
 @for_claims("passage-nli", deviation=_BY_SENTENCE)
 def claim_passage_nli(generation: Generation, entailed: Entailed) -> Floats:
-    """The same for the claim's sentence."""
+    """This is the answer-level `passage-nli` of the claim's sentence."""
     return _by_claim(generation, entailed.spans, _unentailed(entailed))
 
 
@@ -148,7 +148,7 @@ def passage_gain(generation: Generation, gain: Gain) -> float | None:
 
 @for_claims("passage-gain")
 def claim_passage_gain(generation: Generation, gain: Gain) -> Floats:
-    """The same over the claim's tokens."""
+    """This is the answer-level `passage-gain` over the claim's tokens."""
     return _by_claim(generation, gain.spans, _losses(gain), np.mean)
 
 
@@ -165,7 +165,7 @@ def passage_judge(
 
 @for_claims("passage-judge", deviation=_BY_SENTENCE)
 def claim_passage_judge(generation: Generation, judged: Unsupported) -> Floats:
-    """The same for the claim's sentence."""
+    """This is the answer-level `passage-judge` of the claim's sentence."""
     return _by_claim(generation, judged.spans, judged.probabilities)
 
 
@@ -183,7 +183,7 @@ def passage_classifier(
 
 @for_claims("passage-classifier", deviation=f"By a classifier of sentences: {_BY_SENTENCE}")
 def claim_passage_classifier(generation: Generation, classified: Unsupported) -> Floats:
-    """The same within the claim."""
+    """This is the answer-level `passage-classifier` within the claim."""
     return _by_claim(generation, classified.spans, classified.probabilities)
 
 
@@ -206,7 +206,7 @@ def word_stack(generation: Generation) -> list[Example]:
 
 @for_claims("word-stack")
 def claim_word_stack(generation: Generation) -> list[Example]:
-    """The same for the claim."""
+    """This is `word-stack`, trained on claims."""
     baselines = np.log1p(claim_new_words(generation)), claim_new_word_share(generation)
     rows = zip(_of_claims(generation), *baselines, claim_word_evidence(generation), strict=True)
     return [Example(np.array([*_counts(novelty), *scores])) for novelty, *scores in rows]
@@ -221,6 +221,6 @@ def passage_stack(generation: Generation, entailed: Entailed) -> list[Example]:
 
 @for_claims("passage-stack")
 def claim_passage_stack(generation: Generation, entailed: Entailed) -> list[Example]:
-    """The same for the claim, with its `passage-nli`."""
+    """This is `passage-stack`, trained on claims."""
     rows = zip(claim_word_stack(generation), claim_passage_nli(generation, entailed), strict=True)
     return [Example(np.append(words.values, score)) for words, score in rows]

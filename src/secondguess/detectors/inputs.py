@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from secondguess.plugins.rows import Row
 from secondguess.records import Capability, Embeddings, Floats, Generation
 
 
@@ -45,6 +46,7 @@ def _cosines(generation: Generation, embeddings: Embeddings) -> Floats:
     return _wide(products / np.outer(norms, norms))
 
 
+STATES = "hidden_states"  # They are never stored, so their detector runs in the model's job.
 _ANY: dict[str, Any] = {"of_any_answer": True}
 _LATER: dict[str, Any] = {"of_any_answer": True, "yields_to_options": True}
 
@@ -52,6 +54,8 @@ INPUTS = {
     "question": Input("The question's text, with any options", lambda g: g.question, **_ANY),
     "context": Input("Its passage, if the prompt has one", lambda g: g.context, **_ANY),
     "answer": Input("The answer's text", lambda g: g.greedy.text, **_ANY),
+    "id": Input("The question's id, as a text", lambda g: g.id, **_LATER),
+    "row": Input("A dict of its [other columns](#rows)", lambda g: Row(g.row), **_LATER),
     "choices": Input("The options' texts", lambda g: [*g.choices], **_LATER),
     "final_answer": Input(
         "The answer's final answer, or else its text", lambda g: g.greedy.gist, **_LATER
@@ -125,5 +129,11 @@ INPUTS = {
         lambda g, inspection: _wide(inspection.diagonal[1:]),
         Capability.WEIGHTS,
         "inspection",
+    ),
+    STATES: Input(
+        "(T, layers + 1, d): the [state at each of the answer's tokens](#hidden-states)",
+        lambda g, states: states,
+        Capability.WEIGHTS,
+        yields_to_options=True,
     ),
 }

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
-from pydantic import ConfigDict, ValidationError, create_model
-
-from secondguess.config.settings import Settings, explain
 from secondguess.errors import UserError
+from secondguess.plugins.functions import Plugin
+from secondguess.plugins.options import checked_options
 from secondguess.records import NO_ATTENTION, Capability, Generation, describe_capability
 from secondguess.signals.registry import SIGNALS
 
@@ -18,10 +17,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Takes a generation, and by name its signals and whatever was fitted for it.
 Bound = Callable[[Generation, Mapping[str, Any]], float]
 QUESTION_PARTS = {"context": "passages", "choices": "options"}
-
-
-class _Options(Settings):
-    model_config = ConfigDict(use_attribute_docstrings=False)  # Finding those is slow.
 
 
 def _signals_of(function: Callable[..., object]) -> tuple[str, ...]:
@@ -68,6 +63,9 @@ class Method:
     in_papers: bool = True  # whether `papers` stands for it: the AIC paper's and the tutorial's
     # Whether it can score a sample in the answer's place. It then reads no `steps` and no states.
     scores_samples: bool = False
+    plugin: Plugin | None = None  # if it is a user's own
+    # From its options to the names of the user's signals, by the keywords that it gets them under.
+    own_signals: Callable[[Mapping[str, Any]], dict[str, str]] | None = None
 
     @property
     def reads_attention(self) -> bool:
@@ -100,17 +98,14 @@ class Method:
 
     def settings(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return all options: those given, checked against their annotations, or the defaults."""
-        types: dict[str, Any] = {n: (p.annotation, p.default) for n, p in self.options.items()}
-        given = {name: value for name, value in options.items() if name in types}
-        try:
-            return dict(create_model("Options", __base__=_Options, **types)(**given))
-        except ValidationError as error:
-            raise UserError(" ".join(explain(error))) from None
+        return checked_options(self.options, options)
 
     def prepare(self, options: Mapping[str, Any]) -> Callable[[Generation, Mapping[str, Any]], Any]:
         """Return the function with its options set. It gives None where it is undefined."""
         checked = self.settings(options)
-        inputs = inspect.signature(self.function).parameters.keys() - {"generation", *checked}
+        named = inspect.signature(self.function).parameters.keys() - {"generation", *checked}
+        inputs = {name: name for name in named}
+        inputs |= self.own_signals(options) if self.own_signals else {}
 
         def call(generation: Generation, given: Mapping[str, Any]) -> Any:
             if not generation.greedy.text or len(generation.scored_samples) < self.samples:
@@ -126,7 +121,8 @@ class Method:
                 )
             if self.watches and not given["inspection"].diagonal.size:
                 raise UserError(NO_ATTENTION)
-            return self.function(generation, **{n: given[n] for n in inputs}, **checked)
+            read = {keyword: given[name] for keyword, name in inputs.items()}
+            return self.function(generation, **read, **checked)
 
         return call
 

@@ -1,24 +1,22 @@
 """Score stored generations."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from secondguess.config.specs import DetectorSpec, ScoringSpec, Stored, SweepSpec
-from secondguess.detectors.catalog import SWEPT_DETECTORS, find, scorer_of
+from secondguess.config.specs import DetectorSpec, ScoringSpec, Stored
+from secondguess.detectors.catalog import scorer_of
 from secondguess.detectors.line import Line, fit_line
 from secondguess.detectors.registry import Fit
 from secondguess.detectors.repeats import are_among, fold_names
 from secondguess.evaluation.folds import FOLDS, asked_text, folds_of
-from secondguess.records import Floats, Generation, Ints, Question, Signal
+from secondguess.records import Floats, Generation, Ints, Signal
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
-from secondguess.storage.shards import read_generations, read_signal, with_claims
-from secondguess.storage.store import File
+from secondguess.storage.shards import read_generations, read_signal, with_cells, with_claims
 from secondguess.tasks.extraction import with_final_answers
 
 Item = tuple[Generation, Mapping[str, Signal]]
@@ -41,8 +39,7 @@ def read_items(stored: Stored, samples: int, signals: Collection[str]) -> Iterat
             for name in signals
         }
         if stored.questions:
-            asked = store.read_records(Question, [stored.questions[number]])
-            claimed = [replace(g, scores=q.scores) for g, q in zip(claimed, asked, strict=False)]
+            claimed = with_cells(claimed, stored.questions[number])
         for row, read in enumerate(claimed):
             generation = with_final_answers(read, stored.extraction)
             yield generation, {name: records[row] for name, records in found.items()}
@@ -162,27 +159,6 @@ def score_stored(spec: ScoringSpec) -> pa.Table:
             scores = _detrended(scores, lengths, folds)
         columns[name] = [*map(rounded, scores.tolist())]
     return pa.table(columns)
-
-
-def score_sweep(spec: SweepSpec, shards: Sequence[File]) -> pa.Table:
-    """Return a table with the columns setting, id, detector and score."""
-
-    @cache
-    def scorer(name: str, setting: float) -> Callable[..., float]:
-        layer = {"layer": setting} if spec.axis == "layers" else {}
-        return find(name).bind(spec.options.get(name, {}) | layer)
-
-    rows = []
-    for drawn in store.read_records(Generation, shards):
-        for setting in spec.settings or range(len(drawn.last_states.means)):
-            samples = int(setting) if spec.axis == "samples" else spec.samples
-            generation = drawn.first_samples(samples)
-            for name in SWEPT_DETECTORS:
-                rows.append((float(setting), drawn.id, name, scorer(name, setting)(generation, {})))
-    settings, ids, names, scores = zip(*rows, strict=True)
-    # float32 halves a committed file that has a score for every layer.
-    narrow = pa.array(np.array([*map(rounded, scores)], dtype=np.float32))
-    return pa.table({"setting": settings, "id": ids, "detector": names, "score": narrow})
 
 
 def rounded(score: float) -> float:

@@ -7,6 +7,7 @@ SUMMARIES = {
     "length": "How long the answer is. It is a baseline, which knows nothing of the truth.",
     "msp": "How improbable the model found its whole answer.",
     "ppl": "How improbable the model found the average token of its answer.",
+    "reread": "How improbable and undecided the answer is, under its own prompt and a plain one.",
     "energy": "How weak the model's raw preferences for the next token were, on average.",
     "selfcheck-unigram": "How rarely sampled answers repeat the answer's rarest words.",
     "snne": "How few sampled answers lie near each other in their wording.",
@@ -93,6 +94,8 @@ SUMMARIES = {
     "lookback-lens": "A trained classifier on how much the model looks back at its prompt.",
     "tad": "A trained estimate of how doubt passes from token to token, through attention.",
     "uhead": "A small trained Transformer on the tokens' probabilities and attention.",
-    "stack-greedy": "A trained blend of a probe with three scores of the answer's probability.",
-    "stack": "A trained blend of a probe, the answer's probability and the samples' agreement.",
+    "stack-greedy": "A trained blend of a probe with the answer's probability under two prompts.",
+    "stack": "A trained blend of a probe, two prompts' probabilities and the samples' agreement.",
+    "stack-greedy-v1": "A trained blend of a probe with three scores of the answer's probability.",
+    "stack-v1": "A trained blend of a probe, the answer's probability and the samples' agreement.",
 }

@@ -13,8 +13,10 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from secondguess.detectors.consistency import lexical_similarity
 from secondguess.detectors.probability import lne, mcse, msp
 from secondguess.detectors.registry import for_claims, register
+from secondguess.detectors.reread import reread_terms
 from secondguess.detectors.spectral import aic_detector, chosen_layer
 from secondguess.records import Features, Floats, Generation, widened
+from secondguess.signals.rereading import Rereading
 
 Width = Annotated[int, Field(gt=0, multiple_of=8)]  # UHead has eight heads
 
@@ -224,21 +226,44 @@ def claim_uhead(
     return examples
 
 
-@register("stack-greedy", "Stack (greedy)", "ours", learner="stack", parts=("last",))
-def stack_greedy(generation: Generation, model_features: Features) -> list[Example]:
-    """Logistic regression, drawn towards equal weights, on a ridge probe and three scores.
+def _sampled_scores(generation: Generation) -> list[float]:
+    return [score(generation) for score in (aic_detector, lne, mcse, lexical_similarity)]
+
+
+@register("stack-greedy", "Stack (greedy)", "ours", learner="stack")
+def stack_greedy(
+    generation: Generation, rereading: Rereading, *, probe: bool = True
+) -> list[Example]:
+    """Logistic regression, drawn towards equal weights, on `reread`'s four sums and a ridge probe.
+
+    Each sum enters as log(0.1 + sum). The probe predicts 1 - quality from the answer's mean states
+    under the plain prompt, at half, three quarters and all of the model's depth.
+    """
+    scores = np.log(0.1 + reread_terms(generation, rereading))
+    return [Example(widened(rereading.mean_states).ravel(), scores=(*scores,))]
+
+
+@register("stack", "Stack", "ours", learner="stack", samples=2)
+def stack(generation: Generation, rereading: Rereading, *, probe: bool = True) -> list[Example]:
+    """`stack-greedy`, with `aic`, `lne`, `mcse` and `lexical-similarity` as four more scores."""
+    [greedy] = stack_greedy(generation, rereading)
+    return [Example(greedy.values, scores=(*greedy.scores, *_sampled_scores(generation)))]
+
+
+@register("stack-greedy-v1", "Stack (greedy, first form)", "ours", learner="stack", parts=("last",))
+def first_stack_greedy(generation: Generation, model_features: Features) -> list[Example]:
+    """The first form of `stack-greedy`, with a probe on `probe`'s state and three scores.
 
     They are log(0.1 + `msp`), the same of the summed entropy with the stop token's step, and the
-    least likely token's surprise. The probe predicts 1 - quality from `probe`'s state.
+    least likely token's surprise.
     """
     sums = msp(generation), float(generation.steps.entropy.sum(dtype=np.float64))
     scores = *np.log(0.1 + np.array(sums)), -float(generation.greedy.logprobs.min())
     return [Example(last_state(model_features, None), scores=scores)]
 
 
-@register("stack", "Stack", "ours", learner="stack", parts=("last",), samples=2)
-def stack(generation: Generation, model_features: Features) -> list[Example]:
-    """`stack-greedy`, with `aic`, `lne`, `mcse` and `lexical-similarity` as four more scores."""
-    [greedy] = stack_greedy(generation, model_features)
-    sampled = (score(generation) for score in (aic_detector, lne, mcse, lexical_similarity))
-    return [Example(greedy.values, scores=(*greedy.scores, *sampled))]
+@register("stack-v1", "Stack (first form)", "ours", learner="stack", parts=("last",), samples=2)
+def first_stack(generation: Generation, model_features: Features) -> list[Example]:
+    """`stack-greedy-v1`, with `aic`, `lne`, `mcse` and `lexical-similarity` as four more scores."""
+    [greedy] = first_stack_greedy(generation, model_features)
+    return [Example(greedy.values, scores=(*greedy.scores, *_sampled_scores(generation)))]

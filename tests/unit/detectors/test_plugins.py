@@ -1,11 +1,17 @@
 """A plugin is a user's own detector."""
 
+import math
+from dataclasses import replace
+
 import pytest
 
 from secondguess import UserError
 from secondguess.backends.texts import Reply, Token, assemble
+from secondguess.config.specs import Layout
+from secondguess.data.files import read_questions
 from secondguess.detectors.catalog import find
 from secondguess.pipeline.planner import plan_study
+from secondguess.plugins.rows import Row
 from secondguess.records import Question
 
 HEAD = "from secondguess.detectors import detector\n\n"
@@ -77,6 +83,7 @@ def test_an_edit_to_it_or_to_a_module_beside_it_scores_again_and_samples_nothing
         ("@detector\ndef mien(answer): pass", "unknown detector 'mine'. Did you mean 'mien'"),
         ("@detector\ndef mine(answer, limit=3): pass", "cannot be called `limit`"),
         ("import nothing_such", "mine.py, line 3: ModuleNotFoundError"),
+        ("@detector(estimator=dict)\ndef mine(answer): pass", "`estimator` is one of scikit"),
         ("def (", "SyntaxError.*line 3"),
     ],
 )
@@ -93,6 +100,56 @@ def test_a_fault_while_scoring_names_the_question(file, body, message):
     score = find("mine", file(f"@detector\ndef mine(answer):\n    return {body}\n")).bind({})
     with pytest.raises(UserError, match=message):
         score(FOUND, {})
+
+
+def test_a_wrong_value_is_traced_to_its_own_return(file):
+    code = "@detector\ndef mine(logprobs):\n    if len(logprobs) > 5:\n        return 1.0\n"
+    score = find("mine", file(code + "    return logprobs\n")).bind({})
+    with pytest.raises(
+        UserError, match=r"'q7'. mine.py, line 7: it returned an array of shape \(2,"
+    ):
+        score(FOUND, {})
+
+
+def test_nan_is_no_score_with_a_warning_and_none_without(file, caplog):
+    code = "@detector\ndef mine(answer, quiet=False):\n    return None if quiet else float('nan')\n"
+    scorer = find("mine", file(code))
+    assert math.isnan(scorer.bind({"quiet": True})(FOUND, {}))
+    assert not caplog.text
+    assert math.isnan(scorer.bind({})(FOUND, {}))
+    assert "returned NaN for question 'q7'. mine.py, line 5" in caplog.text
+
+
+def test_a_default_need_not_be_what_a_study_could_set(file):
+    code = "@detector\ndef mine(answer, layer: int = None, cap: float = float('inf')):\n"
+    assert find("mine", file(code + "    return min(cap, 2)\n")).bind({})(FOUND, {}) == 2
+
+
+def test_older_options_keep_the_names_of_newer_inputs(file):
+    path = file("@detector\ndef mine(answer, id=1, row=2, hidden_states=3):\n    return id + row\n")
+    assert find("mine", path).bind({"row": 5})(FOUND, {}) == 6
+    assert not plan({"name": "mine", "path": path}).signals
+
+
+def test_a_row_lists_the_other_columns_and_gives_all_by_name(file, tmp_path):
+    (tmp_path / "a.csv").write_text("id,question,answer,level\nq7,What?,That,3\n")
+    [question] = read_questions(tmp_path / "a.csv", Layout(row=True))
+    path = file(
+        "@detector\n"
+        "def mine(id, row, column='level'):\n"
+        "    assert (id, row, row['answer']) == ('q7', {'level': '3'}, 'That')\n"
+        "    return int(row[column])\n"
+    )
+    found = replace(FOUND, row=question.row)
+    assert find("mine", path).bind({})(found, {}) == 3
+    with pytest.raises(UserError, match="line 6: KeyError: the row has no 'levl'. Its.*level"):
+        find("mine", path).bind({"column": "levl"})(found, {})
+
+
+def test_a_row_keeps_the_types_that_its_file_has(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"question": "What?", "n": 3, "s": "3", "x": [0.50, null]}')
+    [question] = read_questions(tmp_path / "a.jsonl", Layout(row=True))
+    assert Row(question.row) == {"n": 3, "s": "3", "x": [0.5, None]}
 
 
 def test_answers_stored_without_what_a_detector_needs_are_refused():

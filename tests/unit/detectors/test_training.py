@@ -21,6 +21,7 @@ from secondguess.errors import UserError
 from secondguess.evaluation import auroc
 from secondguess.evaluation.folds import FOLDS
 from secondguess.records import Claim, Features
+from secondguess.signals.rereading import Rereading
 from secondguess.storage import store
 
 EACH = [(name, False) for name, method in TRAINED.items() if not method.question_part]
@@ -71,7 +72,9 @@ def rows(of_claims, count=150, shuffled=False):
         found = generation([said], [0, 0], top=[0.4, 0.2, 0.1, 0.1])
         claims = [Claim("", [], tokens=half) for half in ([0, 1], [2, 3])] if of_claims else []
         shifts = 2.0 * np.repeat(of_answer, TOKENS // len(of_answer))
-        items.append((replace(found, claims=claims), {"model_features": features(random, shifts)}))
+        seen = features(random, shifts)
+        again = Rereading(np.log(np.full(TOKENS, 0.5)), np.ones(TOKENS), seen.last)
+        items.append((replace(found, claims=claims), {"model_features": seen, "rereading": again}))
     names = [str(row) for row in range(count) for _ in range(1 + of_claims)]
     labels = random.permutation(wrong.ravel()) if shuffled else wrong.ravel()
     return Rows(items, names, names, [""] * len(names), 1.0 - labels, 0.5)
@@ -142,6 +145,9 @@ def test_neither_the_labels_nor_the_features_of_its_fold_reach_a_score(name, of_
     watched = np.array(given.ids) == kept
     spoilt = {int(id_) for id_ in np.array(given.ids)[held & ~watched]}
     loud = {"model_features": features(np.random.default_rng(1), np.full(TOKENS, 99.0))}
+    loud["rereading"] = Rereading(
+        np.full(TOKENS, -99.0), np.ones(TOKENS), loud["model_features"].last
+    )
     items = [(g, loud if row in spoilt else s) for row, (g, s) in enumerate(given.items)]
     changed = replace(given, items=items, quality=np.where(held, 1 - given.quality, given.quality))
     before, after = held_out(estimator, given), held_out(estimator, changed)

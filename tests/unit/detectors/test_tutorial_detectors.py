@@ -36,10 +36,11 @@ def test_entropies_and_monte_carlo():
 def test_distances_from_uniform_equal_their_definitions_on_the_samplers_reductions():
     import torch
 
-    from secondguess.backends.transformers.logits import reduce_greedy, stack_steps
+    from secondguess.backends.transformers.logits import Step, reduce_greedy, stack_steps
 
     p = np.array([[0.45, 0.4, 0.1, 0.05], [0.26, 0.25, 0.25, 0.24], [0.7, 0.1, 0.1, 0.1]])
-    steps = stack_steps(reduce_greedy(torch.tensor(np.log(p) + 3), torch.zeros(3, dtype=int)))
+    reduced = reduce_greedy(torch.tensor(np.log(p) + 3), torch.zeros(3, dtype=int))
+    steps = stack_steps([*map(Step, *(column.numpy() for column in reduced))])
     found = replace(generation([answer("a", p[:2, 0])], [0]), steps=steps, vocabulary=4)
     warm = softmax(np.log(p[:2]) / 2, axis=1)
     divergences = [log(sum(q**0.5 * 0.25**0.5 for q in row)) / (0.5 - 1) for row in warm]

@@ -10,7 +10,9 @@ import numpy as np
 
 from secondguess.config.specs import DetectorSpec
 from secondguess.detectors.catalog import scorer_of
+from secondguess.detectors.first_stack import stored_method
 from secondguess.detectors.supervised import distances, factoscope, linear, networks, stacking, tad
+from secondguess.detectors.supervised.own import own_learner
 from secondguess.detectors.supervised.training_set import Learner, TrainingSet
 from secondguess.detectors.supervised.weights import Weights
 from secondguess.detectors.trained import Example
@@ -69,13 +71,19 @@ class Estimator:
         method = scorer_of(spec).method
         self.spec, self.settings = spec, method.settings(spec.options)
         self._describe = method.prepare(spec.options)
-        self._learner = LEARNERS[str(method.learner)]
+        self._is_own = method.plugin is not None
+        self._learner = (
+            own_learner(method.plugin, self.settings)
+            if self._is_own
+            else LEARNERS[str(method.learner)]
+        )
         self._options = self.settings | {"seed": seed, "device": device}
 
     def examples(self, generation: Generation, signals: Mapping[str, Any]) -> list[Example | None]:
         """Return one example for the answer, or one for each claim."""
         count = len(generation.claims) if self.spec.level == "claim" else 1
-        return self._describe(generation, signals) or [None] * count
+        found = self._describe(generation, signals)
+        return found if found and isinstance(found, list) else [None] * count
 
     def fit(self, training: TrainingSet) -> Weights:
         right, wrong = (
@@ -110,7 +118,9 @@ class Estimator:
 
     def save(self, path: store.File, weights: Weights, **origin: str) -> None:
         arrays = [Array(name, np.asarray(values)) for name, values in weights.items()]
-        method, options = self.spec.method, json.dumps(self.settings)
+        # A user's defaults need not be JSON, and their signals go by the options that were given.
+        options = json.dumps(self.spec.options if self._is_own else self.settings)
+        method = self.spec.method
         found = Trained(method, self.spec.level == "claim", options, **origin, weights=arrays)
         store.write_records(path, [found])
 
@@ -123,9 +133,10 @@ def load(
     if not Path(path).is_file() or "weights" not in store.read_table(path).column_names:
         raise UserError(f"{path} is no trained detector. {remedy}")
     [found] = store.read_records(Trained, [path])
-    if (found.method, found.of_claims) != (spec.method, spec.level == "claim"):
+    method = stored_method(found.method, found.options)
+    if (method, found.of_claims) != (spec.method, spec.level == "claim"):
         what = "claims" if found.of_claims else "whole answers"
-        raise UserError(f"{path} holds `{found.method}` for {what}. List it as that.")
+        raise UserError(f"{path} holds `{method}` for {what}. List it as that.")
     if found.revision != revision and scorer_of(spec).method.reads > Capability.TEXT:
         then, now = (
             "+".join(part[:12] for part in whole.split("+")) for whole in (found.revision, revision)

@@ -1,8 +1,8 @@
 """`stack` fits a probe, and a regression on it and on other detectors' scores.
 
 A few hundred labels cannot tell correlated scores' weights apart. So those start equal, and the
-labels move them only as far as they can support. The constants were settled on the questions of
-config/development.yaml.
+labels move them only as far as they can support. The constants were settled for the first form, on
+the questions of config/development.yaml.
 """
 
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ from secondguess.records import Bools, Floats
 
 _RIDGE = 3  # for each feature of the state
 _C = 0.01  # the inverse of the pull towards the prior
-_BLEND_C = 0.1  # likewise, settled on the design split of docs/grounding.md
+_BLEND_C = 0.1  # likewise, settled on the design split of docs/findings.md
 _PRIOR_OF_SCORES, _PRIOR_OF_PROBE = 1.2, 0.6  # logits for each standard deviation
 
 
@@ -46,25 +46,30 @@ def _fit_probe(states: Floats, quality: Floats) -> Weights:
     return ridge | scaler
 
 
-def _inputs(examples: Sequence[Example], probed: Floats) -> Floats:
-    return np.column_stack([np.array([example.scores for example in examples]), probed])
+def _scores(examples: Sequence[Example]) -> Floats:
+    return np.array([example.scores for example in examples])
 
 
 def _fit(training: TrainingSet, options: Options) -> Weights:
+    count = len(training.examples[0].scores)
+    prior = np.full(count, _PRIOR_OF_SCORES / count)
+    if not options.get("probe", True):
+        return nested("top", fit_around(prior, _scores(training.examples), training.wrong, _C))
     states, quality = linear.stacked(training.examples), training.quality
     # On its own training answers the probe would look far better than it is.
     probed = np.empty(len(states))
     for held in training.folds():
         probed[held] = linear.predict(_fit_probe(states[~held], quality[~held]), states[held])
-    count = len(training.examples[0].scores)
-    prior = np.array([*[_PRIOR_OF_SCORES / count] * count, _PRIOR_OF_PROBE])
-    top = fit_around(prior, _inputs(training.examples, probed), training.wrong, _C)
+    inputs = np.column_stack([_scores(training.examples), probed])
+    top = fit_around(np.append(prior, _PRIOR_OF_PROBE), inputs, training.wrong, _C)
     return nested("probe", _fit_probe(states, quality)) | nested("top", top)
 
 
 def _predict(weights: Weights, examples: Sequence[Example], options: Options) -> Floats:
-    probed = linear.predict(unnested("probe", weights), linear.stacked(examples))
-    return linear.probabilities(unnested("top", weights), _inputs(examples, probed))
+    inputs = _scores(examples)
+    if probe := unnested("probe", weights):
+        inputs = np.column_stack([inputs, linear.predict(probe, linear.stacked(examples))])
+    return linear.probabilities(unnested("top", weights), inputs)
 
 
 def _fit_blend(training: TrainingSet, options: Options) -> Weights:
