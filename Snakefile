@@ -23,6 +23,7 @@ include: "workflow/rules/training.smk"
 include: "workflow/rules/results.smk"
 include: "workflow/rules/evaluation.smk"
 include: "workflow/rules/picking.smk"
+include: "workflow/rules/seeds.smk"
 include: "workflow/rules/report.smk"
 
 

@@ -14,7 +14,7 @@ rule score_detector:
     benchmark:
         f"{BENCHMARKS}/{{job}}.tsv"
     conda:
-        CORE_ENV
+        PLUGIN_ENV
     localrule: True
     script:
         "../scripts/score_detector.py"
@@ -35,7 +35,7 @@ rule score_sweep:
     benchmark:
         f"{BENCHMARKS}/{{job}}.tsv"
     conda:
-        CORE_ENV
+        PLUGIN_ENV
     localrule: True
     script:
         "../scripts/score_sweep.py"

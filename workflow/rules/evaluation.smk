@@ -1,8 +1,12 @@
+NESTED = result_files("nested_scores.parquet") if metadata.has_nested else {}
+
+
 rule compute_auroc:
     """Compute AUROC and every other metric."""
     input:
         inputs_of("compute_auroc"),
         **result_files("scores.parquet", "labels.parquet", "costs.csv", "answer_stats.parquet"),
+        **NESTED,
     output:
         metrics=report(
             f"{RESULTS}/metrics.csv",

@@ -6,6 +6,7 @@ from secondguess.doctor.failures import describe_failure
 from secondguess.doctor.scheduler import check_scheduler
 from secondguess.pipeline import estimate, tables_only
 from secondguess.pipeline.requests import requests_text
+from secondguess.report.declared_files import TEXT_FILE, declared_files
 from secondguess.runtime.logs import crash_in, exception_in, refusal_in, text_of
 from secondguess.terminal.summary import plan_text, results_text
 from secondguess.terminal.text import width_of, write
@@ -71,6 +72,7 @@ def remove_other_studies_files():
     known = {file for file in makers if file.startswith(f"{RESULTS}/")}
     known |= {f"{FIGURES}/{name}.tex" for name in TABLE_TYPES}
     known |= {f"{FIGURES}/{name}.{suffix}" for name in FIGURE_TYPES for suffix in ("pdf", "png")}
+    known |= {*map(str, declared_files(Path(FIGURES)))}
     for file in known - given:
         Path(file).unlink(missing_ok=True)
 
@@ -91,8 +93,9 @@ def start_run(run_logs):
     watch.say(watch.current.plan if watch.current else opening_text())
     due = due_files()
     if tables_only.tables_only() and not due.isdisjoint(plan.jobs):
-        raise WorkflowError(f"{tables_only.VARIABLE} is for `make tables` alone. Unset it.")
+        raise WorkflowError(f"{tables_only.VARIABLE} is for `secondguess rebuild` alone. Unset it.")
     require_an_environment(due)
+    require_plugin_imports(due)
     found = estimate.estimate(plan, due.__contains__, HAS_GPU)
     if found.jobs or not due.isdisjoint(DEMANDS):
         check_before_starting(due)
@@ -134,8 +137,10 @@ def print_results():
         places["Report"] = f"{RESULTS}/report.html"
     if Path.cwd() != FOLDER:
         places = {title: str(FOLDER / place) for title, place in places.items()}
-    files = (FOLDER / FIGURES / f"{name}.txt" for name in ("verdict", metadata.main_table))
-    write(sys.stdout, f"\n{results_text(*files, places, width_of(sys.stdout))}")
+    table = TEXT_FILE if study.tables else f"{metadata.main_table}.txt"
+    files = (FOLDER / FIGURES / name for name in ("verdict.txt", table))
+    layout = FOLDER / FIGURES / "layout.txt"
+    write(sys.stdout, f"\n{results_text(*files, places, width_of(sys.stdout), layout)}")
 
 
 if watch.current:

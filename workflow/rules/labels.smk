@@ -13,7 +13,7 @@ rule label_rouge:
     benchmark:
         f"{BENCHMARKS}/{{job}}.tsv"
     conda:
-        CORE_ENV
+        PLUGIN_ENV
     localrule: True
     script:
         "../scripts/label_answers.py"
@@ -22,6 +22,11 @@ rule label_rouge:
 use rule label_rouge as label_lexical with:
     wildcard_constraints:
         job=jobs_of("label_lexical"),
+
+
+# `use rule` does not pass `localrule` on.
+localrules:
+    label_lexical,
 
 
 rule label_semantic:

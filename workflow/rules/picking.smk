@@ -13,7 +13,7 @@ rule collect_picks:
     benchmark:
         f"{BENCHMARKS}/{RESULTS}/picks.tsv"
     conda:
-        CORE_ENV
+        PLUGIN_ENV
     localrule: True
     script:
         "../scripts/collect_picks.py"

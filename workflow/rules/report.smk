@@ -1,6 +1,8 @@
 from dataclasses import replace
 
+from secondguess.report.declared_files import TEXT_FILE
 from secondguess.report.registry import figure_names, table_names
+from secondguess.report.selection import selected
 
 EVALUATION = answer_files(
     "metrics.csv",
@@ -27,15 +29,30 @@ if plan.transfers:
     EVALUATION |= result_files("transfer_metrics.csv", "tutorial_transfer.csv")
 if metadata.picking:
     EVALUATION |= result_files("picking.csv")
+if metadata.seeds:
+    EVALUATION |= result_files("seed_metrics.csv")
+if metadata.has_means:
+    EVALUATION |= result_files(
+        "mean_metrics.csv", "mean_comparisons.csv", "mean_ranking.csv", "grid_choices.csv"
+    )
 TABLES = [f"{FIGURES}/{name}.tex" for name in table_names(metadata)]
+DECLARED_TABLES = [f"{FIGURES}/{table.name}.tex" for table in study.tables]
+NUMBERS = f"{FIGURES}/numbers.tex"
 PICTURES = [f"{FIGURES}/{name}.png" for name in figure_names(metadata)]
 DRAWINGS = [f"{FIGURES}/{name}.pdf" for name in figure_names(metadata)]
 
+with stopping_on_error():
+    for table in study.tables:
+        selected(table, metadata)
+DECLARED = [table.model_dump_json() for table in study.tables]
 # The page's lines of code name this file, so the page is written again when the file is renamed.
 STUDY_FILE = study_file()
-JOBS["render_report"] = replace(
-    JOBS["render_report"], tracked=(JOBS["render_report"].tracked, STUDY_FILE)
-)
+for name, settings in {
+    "render_tables": DECLARED,
+    "render_paper": DECLARED_TABLES,
+    "render_report": (DECLARED, STUDY_FILE),
+}.items():
+    JOBS[name] = replace(JOBS[name], tracked=(JOBS[name].tracked, settings))
 
 
 rule render_tables:
@@ -46,11 +63,16 @@ rule render_tables:
         **claim_files("claims.parquet"),
     output:
         tables=report(TABLES, caption="../report/table.rst", category="Tables"),
+        declared=DECLARED_TABLES,
+        declared_text=[f"{FIGURES}/{TEXT_FILE}"] if study.tables else [],
+        numbers=NUMBERS,
+        layout=f"{FIGURES}/layout.txt",
         table3=f"{FIGURES}/table3.txt",
         prr=f"{FIGURES}/prr.txt",
         verdict=f"{FIGURES}/verdict.txt",
     params:
         metadata=METADATA,
+        declared=verbatim(DECLARED),
         signature=signature_of("render_tables"),
     log:
         f"{LOGS}/{FIGURES}/table3.log",
@@ -91,12 +113,15 @@ rule render_paper:
     input:
         inputs_of("render_paper"),
         TABLES,
+        DECLARED_TABLES,
+        NUMBERS,
         DRAWINGS,
         **answer_files("recommendations.csv"),
     output:
         paper=f"{FIGURES}/paper.tex",
     params:
         metadata=METADATA,
+        declared=verbatim(DECLARED),
         signature=signature_of("render_paper"),
     log:
         f"{LOGS}/{FIGURES}/paper.log",
@@ -154,6 +179,7 @@ rule render_report:
     params:
         metadata=METADATA,
         study_file=verbatim(STUDY_FILE),
+        declared=verbatim(DECLARED),
         signature=signature_of("render_report"),
     log:
         f"{LOGS}/{RESULTS}/report.log",

@@ -5,6 +5,7 @@ import psutil
 
 from secondguess.storage import store
 from secondguess.config.specs import ModelCheck
+from secondguess.pipeline import plugins
 from secondguess.pipeline.cost import Demand
 from secondguess.cluster import site as slurm
 from secondguess.cluster.partitions import read_nodes
@@ -23,6 +24,10 @@ if os.environ.get(slurm.PROFILE) and not ONE_MACHINE:
     with stopping_on_error():
         SITE = slurm.Site.from_environment()
 
+# A study's own code and its `packages` may need more than the environments in envs/ have.
+with stopping_on_error():
+    MODEL_ENV, PLUGIN_ENV = plugins.environments(study, CORE_ENV, MODEL_ENV, bool(DEMANDS))
+
 # On one machine, the scheduler hands out its memory and its cards, unless --resources does.
 if ONE_MACHINE:
     for name, amount in {"mem_mb": MEMORY_MB, "gpu": GPUS}.items():
@@ -40,6 +45,12 @@ def known_nodes():
         return read_nodes() if workflow.is_main_process else []
     except UserError:
         return []
+
+
+def require_plugin_imports(due):
+    if not workflow.deployment_settings.deployment_method and not due.isdisjoint(plan.jobs):
+        with stopping_on_error():
+            plugins.check_installed(study)
 
 
 def model_threads(wildcards):

@@ -40,7 +40,7 @@ for name in ("render_tables", "render_figure", "render_paper", "render_report"):
     add_study_job(name, metadata.model_dump(), NAMES, modules=RENDERING)
 add_study_job("collect_spreadsheet")
 DERIVED = [output for output, job in plan.jobs.items() if job.tracked is not None]
-add_study_job("record_provenance", study.as_config(), DERIVED, inputs=DERIVED)
+add_study_job("record_provenance", study.as_config(), study.fingerprints, DERIVED, inputs=DERIVED)
 
 
 def signature_file(name):

@@ -11,5 +11,6 @@ with job(snakemake):
     for name, frame in evaluate(metadata, pairs).items():
         store.write_frame(snakemake.output[name], frame)
     costs, stats = map(store.read_frame, (snakemake.input.costs, snakemake.input.answer_stats))
-    recommended = recommendations_frame(metadata, pairs, costs, stats)
+    nested = store.read_frame(snakemake.input.nested_scores) if metadata.has_nested else None
+    recommended = recommendations_frame(metadata, pairs, costs, stats, nested)
     store.write_frame(snakemake.output.recommendations, recommended)

@@ -11,6 +11,7 @@ with job(snakemake, online=True):
     elif spec.layout.claim_set:
         questions, record = download_claim_set(WITH_ANSWERS[spec.layout.claim_set])
     else:
-        questions, record = download_benchmark(BENCHMARKS[spec.builtin], spec.layout.context)
+        benchmark, layout = BENCHMARKS[spec.builtin], spec.layout
+        questions, record = download_benchmark(benchmark, layout.context, layout.row)
     store.write_records(snakemake.output.questions, questions)
     store.write_json(snakemake.output.record, record)

@@ -1,8 +1,9 @@
-from secondguess.config.specs import SweepSpec
-from secondguess.detectors.stage import score_sweep
+from secondguess.config.variants import VariantsSpec
+from secondguess.detectors.stage import score_stored
+from secondguess.detectors.variants import spelt_out
 from secondguess.runtime.job import job
 from secondguess.storage import store
 
 with job(snakemake):
-    spec = SweepSpec.model_validate_json(snakemake.params.spec)
-    store.write_table(snakemake.output.scores, score_sweep(spec, spec.shards))
+    spec = spelt_out(VariantsSpec.model_validate_json(snakemake.params.spec))
+    store.write_table(snakemake.output.scores, score_stored(spec))

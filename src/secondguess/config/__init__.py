@@ -5,9 +5,12 @@ from secondguess.config.datasets import Columns, Dataset
 from secondguess.config.fields import Fraction
 from secondguess.config.generating import Prompt, Sampling
 from secondguess.config.helpers import Helpers
+from secondguess.config.labels import Label
 from secondguess.config.models import Endpoint, Model
-from secondguess.config.scoring import Detector, Label, Selective, Sweeps
+from secondguess.config.scoring import Detector, Selective
 from secondguess.config.study import Study, parse_study
+from secondguess.config.sweeps import Sweeps
+from secondguess.config.tables import PaperTable
 
 __all__ = [
     "ClaimSettings",
@@ -19,6 +22,7 @@ __all__ = [
     "Helpers",
     "Label",
     "Model",
+    "PaperTable",
     "Prompt",
     "Sampling",
     "Selective",

@@ -25,6 +25,17 @@ class DetectorMetadata(Spec):
     limit: int | None = None
     trained: bool = False  # by the study itself
     reads_samples: bool = True
+    own: bool = False  # whether a user's file defines it
+    variant_of: str | None = None  # the name of its grid
+    varied: dict[str, str] = {}  # its values of the options in which that grid's variants differ
+
+
+class GridMetadata(Spec):
+    name: str
+    title: str
+    variants: list[str]
+    # The variant that is chosen on other questions. Only the files `mean_*.csv` have rows for it.
+    chosen: DetectorMetadata
 
 
 def baseline_among(detectors: Sequence[DetectorMetadata]) -> DetectorMetadata | None:
@@ -60,6 +71,9 @@ class StudyMetadata(Spec):
 
     name: str
     seed: int = 0
+    seeds: list[int] = []  # only if the study lists them, and has labelled answers
+    baselines: list[str] = []  # as the study names them, but a grid by its chosen variant
+    grids: list[GridMetadata] = []
     models: dict[str, str]  # name: Hub id or folder
     own_names: list[str] = []  # the models' names that are neither
     datasets: dict[str, str | None]  # name: which of the paper's benchmarks it is, if any
@@ -96,13 +110,30 @@ class StudyMetadata(Spec):
 
     def named(self, method: str) -> str | None:
         """Return the name of the study's first ranked detector with this method, if it has one."""
-        return next((d.name for d in self.ranked if d.method == method), None)
+        found = sorted(self.ranked, key=lambda detector: bool(detector.variant_of))
+        return next((d.name for d in found if d.method == method), None)
+
+    @property
+    def has_means(self) -> bool:
+        """Tell whether the study gives the files `mean_*.csv` and `grid_choices.csv`."""
+        return bool(self.places and (self.seeds or self.grids))
+
+    @property
+    def has_nested(self) -> bool:
+        """Tell whether the study gives `nested_scores.parquet`."""
+        return self.has_means and any(grid.chosen.trained for grid in self.grids)
+
+    @property
+    def with_chosen(self) -> list[DetectorMetadata]:
+        """Return the detectors, with each grid's chosen variant after its last one."""
+        after = {grid.variants[-1]: [grid.chosen] for grid in self.grids}
+        return [one for d in self.detectors for one in (d, *after.get(d.name, []))]
 
     def labels_of(self, dataset: str) -> list[LabelMetadata]:
         return [label for label in self.labels if dataset in label.datasets]
 
     def title(self, detector: str) -> str:
-        return next(d.title for d in self.detectors if d.name == detector)
+        return next(d.title for d in self.with_chosen if d.name == detector)
 
     def label(self, name: str) -> LabelMetadata:
         return next(label for label in self.labels if label.name == name)

@@ -48,6 +48,8 @@ class Slice:
     # Of a dataset on the Hub, this is known before the download only if `columns.image` says so.
     has_images: bool = False
     has_spans: bool = False  # whether a file marks the wrong spans of its existing answers
+    # The same questions with their cells, for plugins. Apart, those change no key of a model's.
+    with_rows: "Slice | None" = None
 
 
 class ResolvedStudy(Study):

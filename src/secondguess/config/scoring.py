@@ -1,15 +1,34 @@
-"""How answers are scored, labelled and compared."""
+"""How answers are scored, and which are withheld."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    ConfigDict,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from secondguess.config.fields import LISTED, Fraction, Name, Names, TaskName, Temperature
+from secondguess.config.fields import LISTED, Name, Names
 from secondguess.config.settings import Settings
-from secondguess.errors import unknown
-from secondguess.labels.registry import LABELLERS
 
 Share = Annotated[float, Field(gt=0, le=1)]
+
+
+def _is_unset(value: object) -> bool:
+    """`Checker` compares a detector's entry whole with a finished study's, which may be older."""
+    return value is None
+
+
+def _values(option: str, listed: Any) -> list[Any]:
+    values = [*listed] if isinstance(listed, list | tuple | range) else [listed]
+    if not values or listed is None:
+        raise ValueError(f"`{option}` has no values. List some, as in `{{layer: [4, 12]}}`.")
+    for value in (value for number, value in enumerate(values) if value in values[:number]):
+        raise ValueError(f"`{option}` has the value {value} twice. Keep one.")
+    return values
 
 
 class Detector(Settings):
@@ -27,6 +46,32 @@ class Detector(Settings):
     """Score only each dataset's first N questions. Such a detector is shown, but never ranked."""
     background: Names = None
     """For `focus` and `relative-mahalanobis`: some of the study's datasets. By default, all."""
+    grid: Annotated[Any, Field(exclude_if=_is_unset)] = None
+    """Options with the values to try, such as `{layer: [4, 12]}`. Each combination is [a detector
+    of its own](../docs/experiments.md#grids)."""
+    variant_of: Annotated[Name | None, Field(exclude_if=_is_unset)] = None
+    """Entries with the same name here form a grid. `grid` sets it to its entry's name."""
+
+    @field_validator("grid")
+    @classmethod
+    def _lists_values(cls, grid: Any, info: ValidationInfo) -> Any:
+        if grid is None or (info.data.get("path") and not isinstance(grid, dict | list)):
+            return grid  # A user's detector may have an option of that name.
+        if not isinstance(grid, dict) or not grid:
+            raise ValueError("name options with their values, as in `{layer: [4, 12]}`.")
+        found = {str(name).lower(): _values(name, values) for name, values in grid.items()}
+        for name in sorted(found.keys() & cls.model_fields.keys()):
+            raise ValueError(
+                f"`{name}` is no option of a detector. List an entry for each value, and give "
+                "them the same `variant_of`."
+            )
+        return found
+
+    @model_validator(mode="after")
+    def _sets_options_once(self) -> Self:
+        for name in (n for n in self.options if isinstance(self.grid, dict) and n in self.grid):
+            raise ValueError(f"`{name}` is set both in `grid` and beside it. Keep one.")
+        return self
 
     @model_validator(mode="before")
     @classmethod
@@ -48,41 +93,8 @@ class Detector(Settings):
 
     @property
     def options(self) -> dict[str, Any]:
-        return dict(self.model_extra or {})
-
-
-class Label(Settings):
-    named_by = {"method"}
-
-    name: Name
-    """A label from `docs/labels.md`. With `method`, any name."""
-    method: Name | None = None
-    """The labeller, if `name` is not it."""
-    threshold: Fraction | None = None
-    """An answer is right from this quality on. By default, the labeller's own."""
-    model: Name | None = None
-    """Of `semantic` (by default `helpers.embedding`), `nli` or `judge`."""
-    tasks: Annotated[list[TaskName] | None, Field(min_length=1), LISTED] = None
-    """The tasks that it labels. By default, all that the labeller suits."""
-
-    @property
-    def kind(self) -> str:
-        return self.method or self.name
-
-    @property
-    def cut(self) -> float:
-        return LABELLERS[self.kind].threshold if self.threshold is None else self.threshold
-
-    def suits(self, task: str) -> bool:
-        return task in (self.tasks or LABELLERS[self.kind].tasks or [task])
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.kind not in LABELLERS:
-            raise ValueError(unknown("label", self.kind, LABELLERS))
-        if self.model and not LABELLERS[self.kind].role:
-            raise ValueError(f"the label '{self.kind}' uses no model. Remove `model`.")
-        return self
+        is_option = self.grid is not None and not isinstance(self.grid, dict)
+        return dict(self.model_extra or {}) | ({"grid": self.grid} if is_option else {})
 
 
 class Selective(Settings):
@@ -113,22 +125,3 @@ class Selective(Settings):
         if len(self._goals) > 1:
             raise ValueError(f"one threshold cannot follow {' and '.join(self._goals)}. Keep one.")
         return self
-
-
-class Sweeps(Settings):
-    model: Name | None = None
-    """Which of the study's models. By default, the first."""
-    dataset: Name | None = None
-    """Which of the study's datasets. By default, the model's first."""
-    label: Name | None = None
-    """Which of the study's labels Figure 2 uses. By default `semantic`, or else the first."""
-    thresholds: dict[str, list[Fraction]] = {}
-    """Table 4: for each label's name, the thresholds to try."""
-    samples: list[Annotated[int, Field(ge=2, le=1000)]] = []
-    """Figure 2a. This model and dataset are sampled once, with the largest count."""
-    layers: Literal["all"] | list[NonNegativeInt] = []
-    """Figure 2b. 0 is the embedding output."""
-    temperature: list[Temperature] = []
-    """Figure 2c. Each value other than the study's own samples again."""
-    top_k: list[NonNegativeInt] = []
-    """Figure 2d. Each value other than the study's own samples again."""

@@ -103,6 +103,7 @@ class Layout(Spec):
     logprobs: str | None = None  # the column of that model's stored log-probabilities
     scores: list[str] = []  # the columns that `column` detectors read
     encoding: str | None = None
+    row: bool = False  # whether each question keeps its cells, for plugins
 
 
 class HubSpec(Spec):
@@ -127,7 +128,8 @@ class SelectionSpec(Spec):
         if self.hub:
             read = self.hub.model_dump(), self.layout.model_dump(exclude_defaults=True)
             return key(self.hub.repository, *read, self.rows)
-        return f"{self.builtin}.context" if self.layout.context else str(self.builtin)
+        parts = (name for name in ("context", "row") if getattr(self.layout, name))
+        return ".".join([str(self.builtin), *parts])
 
 
 class GenerationSpec(Spec):
@@ -175,6 +177,8 @@ class SignalSpec(Spec):
     max_new_tokens: int = 32  # of the answers, for asking a question again
     windows: int | None = None  # of the passages, for each sentence; None for all
     classifier: Classifier | None = None  # if the helper is one
+    code: str = ""  # a digest of a user's function
+    seed: int | None = None  # if that function reads it
 
 
 class SignalShard(Spec):
@@ -186,6 +190,9 @@ class SignalShard(Spec):
     claims: str  # empty unless the signal reads claims
     count: int
     timing: str  # where the seconds that it took are noted
+    questions: str = ""  # if a user's function reads their rows
+    reads: dict[str, str] = {}  # the shards of the signals that it reads, by name
+    twin: tuple[str, str, int] | None = None  # whose rows it may take over, as `twin_rows` says
 
 
 class SignalBatch(Spec):
@@ -238,6 +245,8 @@ class ShardJob(Spec):
 class LabelSpec(Spec):
     method: str
     model: ModelSpec | None = None
+    path: str | None = None  # of the user's own file
+    code: str = ""  # a digest of the label's function there
 
 
 class LabellingSpec(Spec):
@@ -247,6 +256,7 @@ class LabellingSpec(Spec):
     answers: list[str]
     extraction: Extraction | None = None
     of_samples: bool = False  # whether every distinct answer is labelled, or only the greedy one
+    twin: tuple[list[str], str] | None = None  # other answers to the questions, and their labels
 
 
 class Stored(Spec):
@@ -256,7 +266,7 @@ class Stored(Spec):
     signals: dict[str, list[str]]
     limit: int | None = None
     claims: list[str] = []  # a file for each shard, if it is their claims that are scored
-    questions: list[str] = []  # likewise, if they hold scores for `column` detectors
+    questions: list[str] = []  # likewise, if detectors read their scores or rows
     extraction: Extraction | None = None
 
     @property
@@ -300,11 +310,3 @@ class TrainingSpec(Spec):
     tests: list[Labelled]
     detectors: dict[str, DetectorSpec]
     seed: int
-
-
-class SweepSpec(Spec):
-    axis: str
-    settings: list[float] | None  # None for every layer
-    samples: int
-    options: dict[str, dict[str, Any]]  # by detector
-    shards: list[str] = []

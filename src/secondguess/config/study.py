@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
+    ModelWrapValidatorHandler,
     NonNegativeInt,
     PositiveInt,
     ValidationError,
@@ -14,12 +15,16 @@ from pydantic import (
 
 from secondguess.config.claims import SWITCH, ClaimSettings, Transfer
 from secondguess.config.datasets import Dataset
-from secondguess.config.fields import LISTED, NAMED, Name, distinct
+from secondguess.config.fields import LISTED, NAMED, Name, Names, distinct
 from secondguess.config.generating import Prompt, Sampling
+from secondguess.config.grids import spelt_out
 from secondguess.config.helpers import Helpers
+from secondguess.config.labels import Label
 from secondguess.config.models import Model
-from secondguess.config.scoring import Detector, Label, Selective, Sweeps
+from secondguess.config.scoring import Detector, Selective
 from secondguess.config.settings import Settings, explain
+from secondguess.config.sweeps import Sweeps
+from secondguess.config.tables import PaperTables
 from secondguess.errors import UserError, unknown
 from secondguess.labels.registry import LABELLERS
 
@@ -45,8 +50,10 @@ class Study(Settings):
     """The questions."""
     limit: PositiveInt | None = None
     """The first N questions of each dataset. By default, all."""
+    seeds: Annotated[list[NonNegativeInt] | None, Field(min_length=1), LISTED] = None
+    """Repeat the study with [each of these](../docs/experiments.md#seeds), such as `[0, 1, 2]`."""
     seed: NonNegativeInt = 0
-    """Of the samples and the bootstrap."""
+    """Of the samples, trained networks and the bootstrap. With `seeds`, it is the first of them."""
     prompt: Prompt = Prompt()
     sampling: Sampling = Sampling()
     helpers: Helpers = Helpers()
@@ -54,6 +61,9 @@ class Study(Settings):
         Detector(name=name) for name in _DETECTORS.split()
     ]
     """The rows of the tables. Without a local model, the default is what can be served."""
+    baselines: Names = None
+    """Detectors that the others are [tested against](../docs/experiments.md#baselines), beside
+    `msp`."""
     labels: Annotated[list[Label], Field(min_length=1), NAMED] = [
         Label.model_construct(name=name) for name in ("rouge", "semantic")
     ]
@@ -67,12 +77,17 @@ class Study(Settings):
     selective: Selective = Selective()
     sweeps: Sweeps = Sweeps()
     claims: Annotated[ClaimSettings | None, SWITCH] = None
-    """Score single claims too: `true`, or [these keys](#claims). By default, only in `grounded`."""
+    """Score single claims too: `true`, or [these keys](#claims). It is the default for the task
+    `grounded` alone."""
     transfer: Annotated[list[Transfer] | None, LISTED] = None
     """Where trained detectors are [tested](#an-entry-of-transfer). By default, each on all."""
     picking: bool | None = None
     """Compare ways to [pick among the samples](../docs/guides/tasks.md#picking-among-samples). By
     default, where answers have final answers."""
+    tables: PaperTables = []
+    """[Tables for a manuscript](../docs/tables.md), each with [these keys](#an-entry-of-tables)."""
+    packages: list[Name] = []
+    """Further pip requirements of [your own code](../docs/guides/detector.md), for conda."""
     shard_size: PositiveInt = 250
     """Questions per sampling job, and the most that any killed job loses."""
     data_dir: Name | None = None
@@ -89,16 +104,54 @@ class Study(Settings):
             )
         return name
 
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _is_no_count(cls, seeds: Any) -> Any:
+        if isinstance(seeds, int | str) and str(seeds).isdigit():
+            raise ValueError(f"list the seeds themselves, as in `[0, 1, 2]`, and not {seeds}.")
+        return seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _seeds_differ(cls, seeds: list[int] | None) -> list[int] | None:
+        for seed in (seed for seed in seeds or [] if (seeds or []).count(seed) > 1):
+            raise ValueError(f"{seed} is listed twice, and would count as two runs. Keep one.")
+        return seeds
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _starts_with_seed(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        study = validate(data)
+        if not study.seeds or study.seed == study.seeds[0]:
+            return study
+        if "seed" in study.model_fields_set:
+            raise ValueError(
+                f"`seed` is {study.seed}, but `seeds` starts with {study.seeds[0]}. Remove `seed`."
+            )
+        return study.model_copy(update={"seed": study.seeds[0]})
+
     @field_validator("refusals", mode="before")
     @classmethod
     def _one_phrase(cls, phrases: Any) -> Any:
         """A single phrase needs no brackets, and its commas are its own."""
         return [phrases] if isinstance(phrases, str) else phrases
 
-    @field_validator("models", "datasets", "detectors", "labels")
+    @field_validator("models", "datasets", "labels")
     @classmethod
     def _names_differ(cls, entries: list[Any]) -> list[Any]:
         return distinct(entries)
+
+    @field_validator("detectors")
+    @classmethod
+    def _spells_out_grids(cls, detectors: list[Detector]) -> list[Detector]:
+        return spelt_out(detectors)
+
+    @field_validator("claims")
+    @classmethod
+    def _spells_out_claims_grids(cls, claims: ClaimSettings | None) -> ClaimSettings | None:
+        if claims and "detectors" in claims.model_fields_set:
+            return claims.model_copy(update={"detectors": spelt_out(claims.detectors)})
+        return claims
 
     @field_validator("sweeps")
     @classmethod

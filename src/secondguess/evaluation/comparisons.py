@@ -1,22 +1,23 @@
 """This module computes a study's metrics, the paired tests and each model's ranking."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 import pandas as pd
 
-from secondguess.config.metadata import StudyMetadata
+from secondguess.config.metadata import DetectorMetadata, StudyMetadata
 from secondguess.evaluation.bootstrap import Estimate, holm, mean, tied_with_best
 from secondguess.evaluation.pairs import LOWER_IS_BETTER, METRICS, ScoredPair
 
-_METRICS = (
-    "model dataset detector label metric value low high n n_wrong n_undefined tied_with_best "
-    "n_questions"
-)
-_MEANS = ["detector", "value", "low", "high", "tied_with_best", "metric"]
-_COMPARISONS = (
-    "model dataset label metric detector baseline difference low high p_value p_raw family"
-)
+METRIC_COLUMNS = [
+    *("model", "dataset", "detector", "label", "metric", "value", "low", "high"),
+    *("n", "n_wrong", "n_undefined", "tied_with_best", "n_questions"),
+]
+MEAN_COLUMNS = ["detector", "value", "low", "high", "tied_with_best", "metric"]
+COMPARISON_COLUMNS = [
+    *("model", "dataset", "label", "metric", "detector", "baseline"),
+    *("difference", "low", "high", "p_value", "p_raw", "family"),
+]
 
 
 def _summaries(
@@ -33,18 +34,24 @@ def _summaries(
     }
 
 
+def counts(pair: ScoredPair, detector: str, label: str) -> dict[str, object]:
+    return {
+        "n": len(pair.wrong),
+        "n_wrong": int(pair.wrong[label].sum()),
+        "n_undefined": int(pair.scores[detector].isna().sum()),
+        "n_questions": pair.question_count,
+    }
+
+
 def _metric_rows(
     metadata: StudyMetadata, metric: str, pair: ScoredPair, label: str
 ) -> Iterable[dict[str, object]]:
     summaries = _summaries(metadata, metric, lambda name: pair.estimate(metric, name, label))
     for name, columns in summaries.items():
-        subset, tied = pair.scored_by(name), columns.pop("tied_with_best")
         yield (
             {"model": pair.model, "dataset": pair.dataset, "detector": name, "label": label}
             | {"metric": metric, **columns}
-            | {"n": len(subset.wrong), "n_wrong": int(subset.wrong[label].sum())}
-            | {"n_undefined": int(subset.scores[name].isna().sum()), "tied_with_best": tied}
-            | {"n_questions": subset.question_count}
+            | counts(pair.scored_by(name), name, label)
         )
 
 
@@ -54,27 +61,38 @@ def metrics_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFr
         for metric, pair in product(METRICS, pairs)
         for label in pair.labels
         for row in _metric_rows(metadata, metric, pair, label)
-    ).reindex(columns=_METRICS.split())
+    ).reindex(columns=METRIC_COLUMNS)
 
 
-def _families(metadata: StudyMetadata) -> dict[str, list[tuple[str, str]]]:
+def families(
+    metadata: StudyMetadata, detectors: Sequence[DetectorMetadata]
+) -> list[tuple[str, list[tuple[str, str]]]]:
+    """Return the pairs of a detector and its baseline that are corrected together, each once."""
     msp = metadata.named("msp")
-    return {
-        "coupling": [(d.name, d.base) for d in metadata.detectors if d.base],
-        "line": [(d.name, d.trended) for d in metadata.detectors if d.trended],
-        "msp": [
-            (d.name, msp)
-            for d in metadata.detectors
-            if msp and msp not in (d.name, d.base, d.trended)
-        ],
-    }
+    # Where a grid's chosen variant is not among the detectors, all of its variants stand for it.
+    absent = {g.chosen.name: g.variants for g in metadata.grids if g.chosen not in detectors}
+    named = [one for name in metadata.baselines for one in absent.get(name, [name])]
+    rivals = ({msp: "msp"} if msp else {}) | {name: "baseline" for name in named if name != msp}
+    return [
+        ("coupling", [(d.name, d.base) for d in detectors if d.base]),
+        ("line", [(d.name, d.trended) for d in detectors if d.trended]),
+        *(
+            (
+                family,
+                [(d.name, rival) for d in detectors if rival not in (d.name, d.base, d.trended)],
+            )
+            for rival, family in rivals.items()
+        ),
+    ]
 
 
 def comparisons_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
     """Run the paired tests, with Holm's correction by model, dataset, label, metric and family."""
     rows = []
     for metric, pair in product(METRICS, pairs):
-        for label, (family, compared) in product(pair.labels, _families(metadata).items()):
+        for label, (family, compared) in product(
+            pair.labels, families(metadata, metadata.detectors)
+        ):
             gaps = [
                 pair.estimate(metric, detector, label)
                 - pair.scored_by(detector).estimate(metric, baseline, label)
@@ -84,7 +102,7 @@ def comparisons_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.Da
             adjusted = holm([gap.p_value for gap in gaps])
             for names, gap, p in zip(compared, gaps, adjusted, strict=True):
                 rows.append((*key, *names, gap.value, *gap.interval, p, gap.p_value, family))
-    return pd.DataFrame(rows, columns=_COMPARISONS.split())
+    return pd.DataFrame(rows, columns=COMPARISON_COLUMNS)
 
 
 def _means(
@@ -109,7 +127,9 @@ def ranking_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFr
         )
         frame = frame[frame["detector"].isin(ranked)]
         frames.append(frame.sort_values("value", ascending=False, kind="stable"))
-    return pd.concat(frames or [pd.DataFrame(columns=["model", *_MEANS])])
+    ranking = pd.concat(frames or [pd.DataFrame(columns=["model", *MEAN_COLUMNS])])
+    grids = {name: grid.name for grid in metadata.grids for name in grid.variants}
+    return ranking.assign(variant_of=ranking["detector"].map(grids)) if grids else ranking
 
 
 def task_metrics_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.DataFrame:
@@ -124,4 +144,4 @@ def task_metrics_frame(metadata: StudyMetadata, pairs: list[ScoredPair]) -> pd.D
         for metric in METRICS
         for (model, task), subset in wanted.items()
         for row in (_means(metadata, metric, subset) if subset else [])
-    ).reindex(columns=["model", "task", *_MEANS])
+    ).reindex(columns=["model", "task", *MEAN_COLUMNS])

@@ -1,10 +1,11 @@
 """Split questions so that nothing is fitted on the question that it is used on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import combinations
 
 import numpy as np
 
-from secondguess.records import Ints
+from secondguess.records import Floats, Ints
 from secondguess.storage.keys import digest
 
 FOLDS = 5
@@ -18,6 +19,18 @@ def numbered(names: Iterable[str]) -> Ints:
 def folds_of(names: Iterable[str], count: int = FOLDS) -> Ints:
     """Assign folds of even size, whatever the rows' order. Equal names share a fold."""
     return numbered(names) % count
+
+
+def nested_scores(folds: Ints, score: Callable[[tuple[int, int]], Floats]) -> Floats:
+    """Return (FOLDS, n) scores, of which row k owes nothing to fold k, and is NaN for that fold.
+
+    `score` fits without two folds, and scores the items of both.
+    """
+    found = np.full((FOLDS, len(folds)), np.nan)
+    for pair in combinations(range(FOLDS), 2):
+        held = np.flatnonzero(np.isin(folds, pair))
+        found[sum(pair) - folds[held], held] = score(pair)
+    return found
 
 
 def asked_text(text: str, image: str) -> str:

@@ -153,18 +153,29 @@ def read_pairs(metadata: StudyMetadata, scores: store.File, labels: store.File) 
 
 
 def line_up(
-    metadata: StudyMetadata, scores: pd.DataFrame, labels: pd.DataFrame
+    metadata: StudyMetadata,
+    scores: pd.DataFrame,
+    labels: pd.DataFrame,
+    of_all_seeds: pd.DataFrame | None = None,
 ) -> Iterator[ScoredPair]:
-    """Yield each labelled pair, with the answers that count and have all of its labels."""
+    """Yield each labelled pair, with the answers that count and have all of its labels.
+
+    With the labels `of_all_seeds`, every seed gets the same resamples, whatever it declined.
+    """
     labelled = dict(iter(labels.groupby(["model", "dataset"])))
-    largest = max((rows["id"].nunique() for rows in labelled.values()), default=1)
+    counts = (labels if of_all_seeds is None else of_all_seeds).groupby(["model", "dataset"])["id"]
+    largest = max(counts.nunique(), default=1)
     answers = {key: _by_answer(metadata, rows) for key, rows in labelled.items()}
+    asked = {key: own[2] for key, own in answers.items()}
+    if of_all_seeds is not None and "seed" in of_all_seeds:
+        for key, rows in of_all_seeds.groupby(["model", "dataset"]):
+            asked[key] = pd.concat(_by_answer(metadata, own)[2] for _, own in rows.groupby("seed"))
     trained = frozenset(detector.name for detector in metadata.detectors if detector.trained)
 
     @cache
     def resamples(dataset: str) -> tuple[pd.Index, Bootstrap]:
         """Models may decline different questions, and still share the dataset's resamples."""
-        groups = {name for key, own in answers.items() if key[1] == dataset for name in own[2]}
+        groups = {name for key, own in asked.items() if key[1] == dataset for name in own}
         return pd.Index(sorted(groups)), Bootstrap(len(groups), metadata.seed, dataset, largest)
 
     for key, rows in scores.groupby(["model", "dataset"], sort=False):
@@ -176,9 +187,11 @@ def line_up(
         frames, questions = (wide, quality, wrong, groups), names.get_indexer(pd.Index(groups))
         pair = ScoredPair(model, dataset, *frames, bootstrap.of(questions), trained)
         for name in (detector.name for detector in metadata.detectors if detector.limit):
-            scored = wide.index.isin(rows["id"][rows["detector"] == name])
+            ids = rows["id"][rows["detector"] == name]
+            scored = wide.index.isin(ids)
             own = wide[scored], quality[scored], wrong[scored], groups[scored]
-            distinct, questions = np.unique(own[3].to_numpy(str), return_inverse=True)
+            distinct = np.unique(asked[key][asked[key].index.isin(ids)].to_numpy(str))
+            questions = distinct.searchsorted(own[3].to_numpy(str))
             few = Bootstrap(len(distinct), metadata.seed, dataset, largest).of(questions)
             pair.subsets[name] = ScoredPair(model, dataset, *own, few, trained)
         yield pair

@@ -18,6 +18,7 @@ from secondguess.evaluation.bootstrap import (
     mean,
     tied_with_best,
 )
+from secondguess.evaluation.grids import ChosenVariant
 from secondguess.evaluation.pairs import ScoredPair
 from secondguess.evaluation.selective import in_full
 from secondguess.labels.registry import LABELLERS
@@ -125,11 +126,36 @@ def label_warnings(
             yield f"{start}: it calls {wrong} of {count} wrong."
 
 
+def variant_warning(
+    metadata: StudyMetadata,
+    pairs: Sequence[ScoredPair],
+    name: str | None,
+    nested: pd.DataFrame | None,
+) -> str:
+    """Say that a grid's variant looks better than it is, and give the figure that does not."""
+    grid = next((grid for grid in metadata.grids if name in grid.variants), None)
+    if grid is None or len(grid.variants) < 2:
+        return ""
+    metric = metadata.metric
+    first = None if nested is None else nested[nested["seed"] == metadata.seed]
+    chosen = (
+        ChosenVariant(grid, pair, label, metric, first) for pair in pairs for label in pair.labels
+    )
+    honest = mean(variant.estimate(metric) for variant in chosen)
+    low, high = (100 * end for end in honest.interval)
+    return (
+        f"{metadata.title(str(name))} is one of {len(grid.variants)} variants, and was picked on "
+        f"these questions, so its {metric.upper()} is optimistic. A variant that is chosen on "
+        f"other questions gets {100 * honest.value:.1f} [{low:.1f}, {min(high, 100):.1f}]."
+    )
+
+
 def recommendations_frame(
     metadata: StudyMetadata,
     pairs: Sequence[ScoredPair],
     costs: pd.DataFrame,
     answer_stats: pd.DataFrame,
+    nested: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """Return a row for each model. Its threshold is for the first of its labelled datasets."""
     rows = []
@@ -143,11 +169,14 @@ def recommendations_frame(
             threshold = deployed(metadata, own[0], found.detector, own[0].labels[0]).value
             if found.beats_length is False:
                 reason.append("But nothing clearly beats length.")
+        if picked := variant_warning(metadata, own, found.detector, nested):
+            reason.append(picked)
         warnings = [text for pair in own for text in label_warnings(metadata, pair, answer_stats)]
         rows.append(
             {"model": model, **vars(found), **found.estimate.columns()}
             | {"threshold": in_full(threshold), "reason": " ".join([*reason, *warnings])}
             | {"metric": metadata.metric, "dataset": own[0].dataset}
-            | {"label_warning": " ".join(warnings)}
+            | {"label_warning": " ".join(warnings), "variant_warning": picked}
         )
-    return pd.DataFrame(rows, columns=_COLUMNS.split())
+    further = ["variant_warning"] if metadata.grids else []
+    return pd.DataFrame(rows, columns=[*_COLUMNS.split(), *further])

@@ -23,6 +23,8 @@ def curves(metadata: StudyMetadata, pairs: list[ScoredPair], sweeps: pd.DataFram
     for (axis, setting, detector), rows in sweeps.groupby(_POINT, sort=False):
         aligned = rows.set_index("id").loc[pair.scores.index]
         estimate = pair.bootstrap.auroc(aligned["wrong"].to_numpy(), aligned["score"].to_numpy())
+        if detector in pair.trained:
+            estimate = estimate.cross_fitted()
         curve = result.setdefault(str(axis), {})
         curve.setdefault(float(str(setting)), {})[str(detector)] = estimate
     return result

@@ -10,6 +10,7 @@ from secondguess.detectors.registry import QUESTION_PARTS
 from secondguess.errors import UserError
 from secondguess.models.architectures import attention_lack, known_config
 from secondguess.pipeline.settings import dataset_settings
+from secondguess.pipeline.tables_only import recalled_reasons, tables_only
 from secondguess.records import Capability, Level, describe_capability
 from secondguess.signals.registry import SIGNALS
 from secondguess.tasks.registry import TASKS
@@ -134,6 +135,11 @@ def check(study: Study, detector: Detector) -> None:
 
 
 def check_options(scorer: Scorer, detector: Detector) -> None:
+    if scorer.method.learner and detector.path and WEIGHTS in detector.options:
+        raise UserError(
+            f"your own estimator takes no `{WEIGHTS}`, and has no option of that name. To use it "
+            "on other datasets, list them in this study. In a program, use `Checker.from_study`."
+        )
     scorer.bind(detector.options)
     if detector.kind == "column" and not detector.path and not detector.column:
         raise UserError("say which column holds the score, as in `{column: confidence}`.")
@@ -168,6 +174,8 @@ def _unserved(study: Study) -> dict[str, str]:
     reasons = {name: obstacle(study, Detector(name=name)) for name in names}
     if names and not reasons["focus"] and not has_tagger(study):
         reasons["focus"] = "it needs a tagger. Run `make tagger`, or set `helpers.tagger`."
+    if tables_only():
+        reasons = recalled_reasons(study, reasons)
     return {name: why for name, why in reasons.items() if why and name not in listed}
 
 

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from secondguess.config import Dataset, Detector, Model, Sampling
+from secondguess.config.grids import chosen_name, grids_of, varied_options
 from secondguess.config.metadata import (
     PAPER_ENCODER,
     ClaimPair,
     DetectorMetadata,
+    GridMetadata,
     LabelMetadata,
     StudyMetadata,
     short_name,
@@ -15,13 +17,13 @@ from secondguess.config.metadata import (
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.data.claim_sets import SETS
 from secondguess.detectors.catalog import find
+from secondguess.pipeline.experiments import AXES, baselines_of, swept_detectors
 from secondguess.pipeline.picking import picking_labels
 from secondguess.pipeline.specs import Specs
 from secondguess.pipeline.transfers import learners, transfers_of
 from secondguess.records import Level
 from secondguess.tasks.qa import FREE, QA
 
-AXES = ("samples", "layers", "temperature", "top_k")
 _PAPER_DATA = ("nq", "triviaqa", "halueval")
 _PAPER_SAMPLING = Sampling(max_new_tokens=512)
 
@@ -34,6 +36,9 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
     return StudyMetadata(
         name=study.name,
         seed=study.seed,
+        seeds=study.seeds if study.seeds and labelled else [],
+        baselines=baselines_of(study),
+        grids=[_grid(study, *grid) for grid in grids_of(study.detectors).items()],
         models={
             model.name: model.name if model.answers else model.source
             for model in study.models
@@ -64,7 +69,9 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
             if any(label in own for own in labels.values())
         ],
         swept=(study.sweeps.model or "", study.sweeps.dataset or "", study.sweeps.label or ""),
-        axes=[axis for axis in AXES if getattr(study.sweeps, axis)],
+        axes=[
+            axis for axis in AXES if getattr(study.sweeps, axis) and swept_detectors(study, axis)
+        ],
         thresholds={
             name: sorted({*cuts}) for name, cuts in study.sweeps.thresholds.items() if cuts
         },
@@ -105,6 +112,29 @@ def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimP
     return ClaimPair(model=model.name, dataset=dataset.name, unit=unit, note=note)
 
 
+def _grid_title(name: str, variant: Detector, level: Level = "answer") -> str:
+    is_own_name = name.replace("_", "-") != variant.kind
+    return name if is_own_name else find(variant.kind, variant.path, level=level).title
+
+
+def _grid(study: ResolvedStudy, name: str, variants: list[Detector]) -> GridMetadata:
+    described, title = [_detector(study, one) for one in variants], _grid_title(name, variants[0])
+    first, limit = described[0], variants[0].limit
+    chosen = DetectorMetadata(
+        name=chosen_name(name),
+        title=f"{title} (chosen) (first {limit})" if limit else f"{title} (chosen)",
+        method=chosen_name(variants[0].kind),
+        summary="For each fifth of the questions, the variant that does best on the others.",
+        base=first.base if all(one.base == first.base for one in described) else None,
+        trended=first.trended if all(one.trended == first.trended for one in described) else None,
+        limit=limit,
+        own=any(one.own for one in described),
+        trained=any(one.trained for one in described),
+        reads_samples=any(one.reads_samples for one in described),
+    )
+    return GridMetadata(name=name, title=title, variants=[d.name for d in variants], chosen=chosen)
+
+
 def _detector(
     study: ResolvedStudy, detector: Detector, level: Level = "answer"
 ) -> DetectorMetadata:
@@ -116,7 +146,17 @@ def _detector(
         )
 
     scorer = find(detector.kind, detector.path, level=level)
-    title = scorer.title if detector.method in (None, detector.name) else detector.name
+    is_built_in_name = detector.method in (None, detector.name, f"{detector.name}-v1")
+    title = scorer.title if is_built_in_name else detector.name
+    varied = {}
+    if grid := detector.variant_of:
+        listed = study.claim_settings.detectors if level == "claim" else study.detectors
+        variants = grids_of(listed)[grid]
+        each = [varied_options(one, variants) for one in variants]
+        varied = varied_options(detector, variants)
+        if varied and each.count(varied) == 1:
+            settings = ", ".join(f"{option}={value}" for option, value in varied.items())
+            title = f"{_grid_title(grid, detector, level)} ({settings})"
     if scorer.method.learner == "uhead" and {"width", "context"} & detector.options.keys():
         title += " (variant)"
     uncoupled = f"{scorer.base}-line" if scorer.detrended else scorer.base
@@ -133,6 +173,9 @@ def _detector(
         limit=detector.limit,
         trained=detector in learners(study, level),
         reads_samples=bool(scorer.samples),
+        own=bool(detector.path),
+        variant_of=grid,
+        varied=varied,
     )
 
 

@@ -1,10 +1,10 @@
-"""Plan the jobs whose work studies share: downloads, answers, claims, signals and labels."""
+"""Plan the jobs whose work studies share: downloads, answers, claims and labels."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from secondguess.config import Dataset, Detector, Label, Model
-from secondguess.config.resolved import ResolvedStudy
+from secondguess.config.resolved import ResolvedStudy, Slice
 from secondguess.config.specs import (
     DownloadSpec,
     GenerationSpec,
@@ -12,11 +12,9 @@ from secondguess.config.specs import (
     ModelSpec,
     PromptCheck,
     ShardJob,
-    SignalBatch,
-    SignalShard,
     SlicingSpec,
-    Stored,
 )
+from secondguess.labels.plugins import find_label
 from secondguess.labels.registry import LABELLERS
 from secondguess.pipeline import workload
 from secondguess.pipeline.compatibility import scorer_for
@@ -26,29 +24,16 @@ from secondguess.pipeline.work import (
     CLAIMS_VERSION,
     WORK,
     Run,
-    benchmark_of,
     bounds_of,
     download_of,
     generation_key,
     record_of,
-    signal_key,
 )
 from secondguess.records import Level
-from secondguess.signals.registry import LANGUAGE_MODELS, SIGNALS
 from secondguess.storage.keys import digest, key
 
 # From a place under `WORK`, its model, that one's role and what it wrote, to the place's key.
 CurrentKey = Callable[[str, ModelSpec, str, str], str]
-_SIGNAL_RULES = {
-    "generator": "inspect_answers",
-    "nli": "compare_answers",
-    "similarity": "compare_answers",
-    "embedding": "embed_answers",
-    "tagger": "tag_answers",
-    "reader": "inspect_answers",
-    "judge": "inspect_answers",
-    "classifier": "compare_answers",
-}
 
 
 class ModelJobs:
@@ -61,8 +46,8 @@ class ModelJobs:
         self.jobs: dict[str, Job] = {}
         self.downloads: dict[str, tuple[ModelSpec, str]] = {}
         self.runs: dict[Run, GenerationSpec] = {}
-        self.signals: dict[str, SignalShard] = {}
-        self._unbatched: dict[tuple[str, Run, bool], dict[str, list[SignalShard]]] = {}
+        # The first run of each pair. Those of further seeds and of sweeps take rows over from it.
+        self._first_labels: dict[tuple[str, ...], tuple[list[str], str]] = {}
 
     def generation_of(self, run: Run) -> GenerationSpec:
         return self.runs[replace(run, split="")]
@@ -96,8 +81,14 @@ class ModelJobs:
         planned = {path for job in self.jobs.values() for path in job.writes}
         return tuple(path for path in paths if path not in planned)
 
-    def _add_questions(self, run: Run) -> None:
-        selection = self.study.slices[run.model, run.dataset].selection
+    def _add_rows(self, run: Run) -> Run:
+        """Return the run with the questions that have their cells. Nothing is sampled for those."""
+        if questions := self.study.slices[run.model, run.dataset].with_rows:
+            self._add_questions(run := replace(run, selection=questions.key), questions)
+        return run
+
+    def _add_questions(self, run: Run, questions: Slice) -> None:
+        selection = questions.selection
         downloaded = download_of(selection)
         if not selection.path:
             self.jobs[downloaded] = Job("download_dataset", selection)
@@ -132,7 +123,7 @@ class ModelJobs:
         samples = (spec if dataset.has_claims else self.study).sampling.samples
         run = Run(model.name, dataset.name, name, questions.key, hint, bounds, samples).first(limit)
         self.runs[run] = spec
-        self._add_questions(run)
+        self._add_questions(run, questions)
         files = {
             path: {"questions": own} for path, own in zip(run.shards, run.questions, strict=True)
         }
@@ -233,76 +224,6 @@ class ModelJobs:
         )
         return replace(run, split=name)
 
-    def _add_signal(
-        self, run: Run, signal: str, limit: int | None, parts: Sequence[str]
-    ) -> list[str]:
-        kind, first = SIGNALS[signal], run.first(limit)
-        spec = self.specs.signal(self.generation_of(run), signal, self.datasets[run.dataset], parts)
-        spec = spec.model_copy(update={"samples": run.samples})
-        folder = f"signals/{signal_key(spec, run)}"
-        paths = first.shards_in(
-            f"signals/{self._current_key(folder, spec.helper, kind.role, signal)}"
-        )
-        # Features stay apart, or adding any other signal would train the detectors again.
-        group, answers, claims = (
-            (kind.role, replace(run, split=""), kind.has_parts),
-            run.shards,
-            run.claims,
-        )
-        for number, (path, count) in enumerate(zip(paths, first.counts, strict=True)):
-            if path not in self.signals:
-                shard = SignalShard(
-                    spec=spec,
-                    path=path,
-                    answers=answers[number],
-                    claims=claims[number] if kind.level == "claim" else "",
-                    count=count,
-                    timing=benchmark_of(path),
-                )
-                self.signals[path] = shard
-                self._unbatched.setdefault(group, {}).setdefault(shard.answers, []).append(shard)
-        return paths
-
-    def add_signals(
-        self, run: Run, signals: Iterable[str], limit: int | None = None, parts: Sequence[str] = ()
-    ) -> Stored:
-        """Their jobs are added by `add_signal_batches`, once all signals are known."""
-        count = len(run.first(limit).bounds)
-        paths = {name: self._add_signal(run, name, limit, parts) for name in sorted(signals)}
-        return Stored(
-            shards=run.shards[:count],
-            signals=paths,
-            limit=limit,
-            claims=run.claims[:count],
-            questions=run.questions[:count] if any(d.column for d in self.study.detectors) else [],
-            extraction=None if run.split else self.study.settings[run.dataset].extraction,
-        )
-
-    def add_signal_batches(self) -> None:
-        """Group the signals of one model into few jobs, each of which loads that model once."""
-        for (role, run, _), groups in self._unbatched.items():
-            characters = self.study.slices[run.model, run.dataset].characters
-            kind = "generator" if role in LANGUAGE_MODELS else role
-            for shards, demand in workload.signal_batches(
-                kind, self.runs[run], characters, groups.values()
-            ):
-                record = self.add_download(demand.model, kind)
-                spec = SignalBatch(
-                    shards=shards, record=record, generator_record=record_of(self.runs[run].model)
-                )
-                read = {
-                    file: None for shard in shards for file in (shard.answers, shard.claims) if file
-                }
-                is_served = not demand.model.is_local
-                job = Job(
-                    "consult_judge" if is_served else _SIGNAL_RULES[role],
-                    spec,
-                    (record, spec.generator_record, *read),
-                    tuple(s.path for s in shards),
-                    None if role == "tagger" or is_served else demand,
-                )
-                self._add_batch(run.hint, job)
-
     def add_quality(self, run: Run, label: Label, *, of_samples: bool = False) -> str:
         """The threshold is applied later, so changing it runs no model."""
         labeller, name = LABELLERS[label.kind], label.kind
@@ -319,18 +240,30 @@ class ModelJobs:
             )
             answers = run.count * (1 + run.samples if of_samples else 1)
             demand = workload.fixed_demand(model, "labelling", answers, run.counts[0])
+        questions = run.questions
+        if label.path:
+            own = find_label(label.kind, label.path)
+            labelled = self._add_rows(run) if own.reads("row") else run
+            name, questions = (
+                key(own.name, own.name, spec.code, labelled.selection),
+                labelled.questions,
+            )
         if extraction and extraction.pattern:
             name += f"_{digest(extraction.pattern)}"
         path = f"{WORK}/quality/{run.key}/{name}{'_samples' if of_samples else ''}.parquet"
+        place = (run.model, run.dataset, spec.model_dump_json(), str(of_samples))
+        first = self._first_labels.setdefault(place, (run.shards, path))
+        twin = None if first[1] == path else first
         job = LabellingSpec(
             label=spec,
             record=record,
-            questions=run.questions,
+            questions=questions,
             answers=run.shards,
             extraction=extraction,
             of_samples=of_samples,
+            twin=twin,
         )
-        inputs = (*run.questions, *run.shards, *filter(None, [record]))
+        inputs = (*questions, *run.shards, *filter(None, [record]))
         self.jobs[path] = Job(
             rule,
             job,
@@ -338,5 +271,6 @@ class ModelJobs:
             demand=demand,
             tracked="",
             modules=(labeller.judge.__module__, *(extraction.modules if extraction else ())),
+            twins=(*twin[0], twin[1]) if twin else (),
         )
         return path

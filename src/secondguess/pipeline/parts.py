@@ -4,7 +4,7 @@ from typing import Any
 
 from secondguess.config.specs import ScoringSpec
 from secondguess.detectors.catalog import scorer_of
-from secondguess.pipeline.plan import Job, Plan
+from secondguess.pipeline.plan import Job, Plan, Scores
 from secondguess.pipeline.work import WORK, Run, record_of
 
 Part = dict[str, Any]
@@ -30,6 +30,16 @@ def collecting_jobs(plan: Plan) -> dict[str, Job]:
         return part(
             run, label=name, threshold=thresholds[name], quality_path=plan.qualities[run][name]
         )
+
+    def answers(run: Run) -> Part:
+        return (
+            part(run, questions=run.questions, shards=run.shards, samples=run.samples)
+            | {"refusals": study.refusals, "task": plan.runs[run].wording.task}
+            | ({"extraction": vars(own)} if (own := study.settings[run.dataset].extraction) else {})
+        )
+
+    def column(run: Run, name: str, found: Scores) -> Part:
+        return part(run, detector=name, path=found.path, column=found.column)
 
     def claims(run: Run) -> Part:
         scores = {
@@ -72,19 +82,28 @@ def collecting_jobs(plan: Plan) -> dict[str, Job]:
         {"model": m.name, "record": records[m.name], "wrote": not m.answers} for m in study.models
     ]
     specs = {
-        "collect_answers": [
-            part(run, questions=run.questions, shards=run.shards, samples=run.samples)
-            | {"refusals": study.refusals, "task": plan.runs[run].wording.task}
-            | ({"extraction": vars(own)} if (own := study.settings[run.dataset].extraction) else {})
-            for run in runs
-        ],
-        "collect_scores": [
-            part(run, detector=name, path=s.path, column=s.column) for run, name, s in scores
-        ],
+        "collect_answers": [*map(answers, runs)],
+        "collect_scores": [column(*one) for one in scores],
         "collect_labels": [label(run, name) for run in runs for name in plan.qualities[run]],
         "collect_sweeps": [
-            label(run, str(study.sweeps.label)) | {"axis": axis, "path": path}
-            for axis, run, path in plan.sweeps
+            label(run, str(study.sweeps.label))
+            | column(run, point.detector, point.scores)
+            | {"axis": axis, "setting": point.setting}
+            for axis, run, point in plan.sweeps
+        ],
+        "collect_seeds": [
+            {
+                "seed": one.seed,
+                "answers": answers(one.run),
+                "scores": [column(one.run, d.name, one.scores[d.name]) for d in study.detectors],
+                "labels": [label(one.run, name) for name in plan.qualities[one.run]],
+            }
+            for one in plan.seeds
+        ],
+        "collect_nested": [
+            column(one.run, name, found) | {"seed": one.seed}
+            for one in plan.seeds
+            for name, found in one.nested.items()
         ],
         "collect_costs": [costs, models],
         "collect_picks": [*map(picks, plan.sample_qualities)],

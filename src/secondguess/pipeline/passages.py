@@ -9,8 +9,8 @@ from secondguess.config.specs import SelectionSpec
 from secondguess.data.builtin import BENCHMARKS
 from secondguess.data.selection import local_questions
 from secondguess.detectors.catalog import find
-from secondguess.detectors.plugins import reads_context
 from secondguess.errors import UserError
+from secondguess.labels.plugins import find_label
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +39,11 @@ def _remedy(study: Study, dataset: Dataset) -> str:
 def check_passages(
     study: Study, detectors: Sequence[Detector], slices: Mapping[tuple[str, str], Slice]
 ) -> None:
-    """Refuse a detector that would get an empty `context` where the dataset has passages."""
-    readers = [d.name for d in detectors if d.path and reads_context(find(d.kind, d.path).method)]
-    specs = {dataset: own.selection for (_, dataset), own in slices.items()}
+    """Refuse a plugin that would get an empty `context` where the dataset has passages."""
+    own = [("detectors", d.name, find(d.kind, d.path).method.plugin) for d in detectors if d.path]
+    own += [("labels", x.name, find_label(x.kind, x.path)) for x in study.labels if x.path]
+    readers = [(key, name) for key, name, plugin in own if plugin and plugin.reads("context")]
+    specs = {dataset: found.selection for (_, dataset), found in slices.items()}
     for dataset in study.datasets:
         spec = specs.get(dataset.name)
         if not spec or spec.layout.context or dataset.has_claims:
@@ -49,13 +51,13 @@ def check_passages(
         name, remedy = dataset.name, _remedy(study, dataset)
         if readers and _has_passages(dataset, spec):
             raise UserError(
-                f"detectors: {readers[0]} reads `context`, and the passages of {name} are not "
+                f"{': '.join(readers[0])} reads `context`, and the passages of {name} are not "
                 f"read, since its prompt has no place for them. {remedy}"
             )
         if readers:
             log.warning(
                 "%s reads `context`, which is empty for %s. Does that dataset have passages? %s",
-                *(readers[0], name, remedy),
+                *(readers[0][1], name, remedy),
             )
         elif dataset.columns.context:
             log.warning("%s names a column of passages, which nothing reads. %s", name, remedy)

@@ -4,7 +4,7 @@ from secondguess.backends.registry import BACKENDS
 from secondguess.config import Label
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.errors import UserError
-from secondguess.labels.registry import LABELLERS
+from secondguess.labels.stage import judges_samples
 
 
 def picking_labels(study: ResolvedStudy) -> dict[tuple[str, str], Label]:
@@ -14,7 +14,7 @@ def picking_labels(study: ResolvedStudy) -> dict[tuple[str, str], Label]:
         settings = study.settings[dataset.name]
         is_wanted = bool(settings.extraction) if study.picking is None else study.picking
         has_samples = study.sampling.samples > 1 and BACKENDS[model.backend_name].has_samples(model)
-        labels = [label for label in settings.labels if not LABELLERS[label.kind].reads_column]
+        labels = [*filter(judges_samples, settings.labels)]
         # Adaptive sampling stops at disagreement, so its samples are no fair electorate.
         if is_wanted and has_samples and labels and not settings.sampling.adaptive:
             found[model.name, dataset.name] = labels[0]

@@ -29,6 +29,8 @@ class Job:
     # settings change, or the code that its script or these `modules` import.
     tracked: object = None
     modules: tuple[str, ...] = ()
+    # Files that it takes rows over from. It waits for them, but they determine nothing.
+    twins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,21 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class SweptScores:
+    detector: str
+    setting: float | None  # None if the file has a column for each layer, as `VariantsSpec` says
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class SeedScores:
+    seed: int
+    run: Run
+    scores: Mapping[str, Scores]
+    nested: Mapping[str, Scores]  # of the trained variants of grids, as `train_nested` gives them
+
+
+@dataclass(frozen=True)
 class Plan:
     study: ResolvedStudy
     jobs: Mapping[str, Job]  # by each one's first output
@@ -52,9 +69,10 @@ class Plan:
     qualities: Mapping[Run, Mapping[str, str]]  # the files of answers' qualities, by label
     verdicts: Mapping[Run, list[str]]  # a judge's replies about claims
     signals: Mapping[str, SignalShard]  # by path
-    sweeps: list[tuple[str, Run, str]]  # each axis, its run and the file of its scores
+    sweeps: list[tuple[str, Run, SweptScores]]  # each with its axis and its labelled run
     transfers: list[tuple[Run, str]]  # what detectors learn from, and their scores elsewhere
     sample_qualities: Mapping[Run, tuple[Label, str]]  # where picks among samples are compared
+    seeds: list[SeedScores]  # each seed's runs that have labels
 
     @property
     def answer_runs(self) -> list[Run]:

@@ -9,20 +9,22 @@ from secondguess.config.resolved import DatasetSettings, ResolvedStudy, Slice
 from secondguess.data.ragtruth import RAGTRUTH
 from secondguess.detectors.catalog import WEIGHTS, find
 from secondguess.errors import UserError
+from secondguess.labels.plugins import find_label
 from secondguess.labels.registry import LABELLERS
 from secondguess.models.architectures import check_needs, known_config
 from secondguess.pipeline import compatibility
 from secondguess.pipeline.claim_compatibility import checked_claims
 from secondguess.pipeline.corrections import model_code
 from secondguess.pipeline.passages import check_passages
+from secondguess.pipeline.plugins import check_imports
 from secondguess.pipeline.settings import dataset_settings
 from secondguess.pipeline.slicing import read_slices
-from secondguess.pipeline.tables_only import tables_only, unread_slices
+from secondguess.pipeline.tables_only import tables_only, unread_slices, with_unread_models
 from secondguess.storage.fingerprints import (
     files_fingerprint,
     fingerprint_if_folder,
-    script_fingerprint,
 )
+from secondguess.storage.scripts import script_fingerprint
 from secondguess.tasks.registry import TASKS
 
 
@@ -61,11 +63,13 @@ def _labels_for(study: Study, dataset: Dataset, task: str, labels: list[Label]) 
         return []
     referenced = dataset.columns.references != [] and dataset.kind not in RAGTRUTH
     judged = all(model.correct or model.wrong for model in study.models_of(dataset))
-    labels = [
-        label
-        for label in labels
-        if label.suits(task) and (judged if LABELLERS[label.kind].reads_column else referenced)
-    ]
+
+    def has_inputs(label: Label) -> bool:
+        if label.path:
+            return referenced or not find_label(label.kind, label.path).reads("references")
+        return judged if LABELLERS[label.kind].reads_column else referenced
+
+    labels = [label for label in labels if label.suits(task) and has_inputs(label)]
     if referenced and not labels:
         raise UserError(
             f"labels: none of them is for the task of {dataset.name}, {task}. Add `rouge` or "
@@ -130,6 +134,8 @@ def _with_fingerprints(study: ResolvedStudy) -> ResolvedStudy:
             found[detector.path] = script_fingerprint(Path(detector.path).expanduser())
         elif file := detector.options.get(WEIGHTS):
             found[file] = files_fingerprint([Path(file).expanduser()])
+    for path in filter(None, (label.path for label in study.labels)):
+        found[path] = script_fingerprint(Path(path).expanduser())
     code = {
         model.source: model_code(Path(model.source).expanduser(), fingerprint)
         for model in models
@@ -149,6 +155,8 @@ def resolve(config: Any, *, read_datasets: bool = True) -> ResolvedStudy:
     settings = {dataset.name: dataset_settings(study, dataset) for dataset in study.datasets}
     detectors = _detectors(study)
     check_passages(study, detectors, slices)
+    if not tables_only():
+        check_imports(study)
     for model, dataset in study.answer_pairs:
         found = slices.get((model.name, dataset.name))
         if model.is_local and found and found.has_images:
@@ -174,4 +182,5 @@ def resolve(config: Any, *, read_datasets: bool = True) -> ResolvedStudy:
         "slices": slices,
         "left_out": compatibility.left_out(study),
     }
-    return _with_fingerprints(ResolvedStudy.model_construct(**filled))
+    resolved = _with_fingerprints(ResolvedStudy.model_construct(**filled))
+    return with_unread_models(resolved) if tables_only() else resolved

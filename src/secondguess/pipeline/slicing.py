@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from math import isnan
 from pathlib import Path
 from statistics import fmean
@@ -16,6 +17,7 @@ from secondguess.data.survey import Survey, Table, with_columns
 from secondguess.errors import UserError
 from secondguess.pipeline import findings
 from secondguess.pipeline.notices import count_gaps, notices_of
+from secondguess.pipeline.plugins import reads_rows
 from secondguess.pipeline.settings import dataset_settings
 from secondguess.records import Question
 from secondguess.storage.images import ImageError
@@ -56,6 +58,7 @@ def read_slices(
             surveys[dataset.name] = Survey(tables[dataset.name], spec.layout)
     study = findings.surveyed(study, surveys)
 
+    has_rows = reads_rows(study)
     slices: dict[tuple[str, str], Slice] = {}
     read: dict[tuple[str, str], list[Question]] = {}
     for before, dataset in zip(given.datasets, study.datasets, strict=True):
@@ -66,12 +69,10 @@ def read_slices(
         for model in models:
             layout = _layout(study, dataset, own, model)
             if (same := layout.model_dump_json()) not in done:
+                layout = layout.model_copy(update={"row": has_rows})
                 spec = selection.resolve(dataset, data_dir, layout)
-                if spec.path:
-                    spec, questions = _read(spec, table, is_asked)
-                    done[same] = _local_slice(spec, questions, own.limit), questions
-                else:
-                    done[same] = _hub_slice(dataset, spec, own.limit), []
+                spec, questions = _read(spec, table, is_asked) if spec.path else (spec, [])
+                done[same] = _slice(dataset, spec, questions, own.limit), questions
             slices[model.name, dataset.name], read[model.name, dataset.name] = done[same]
     study = findings.read(study, read)
 
@@ -105,6 +106,16 @@ def _read(
     return _read(
         spec.model_copy(update={"layout": with_columns(spec.layout, image=False)}), table, True
     )
+
+
+def _slice(
+    dataset: Dataset, spec: SelectionSpec, questions: list[Question], limit: int | None
+) -> Slice:
+    found = _local_slice(spec, questions, limit) if spec.path else _hub_slice(dataset, spec, limit)
+    if not spec.layout.row:
+        return found
+    plain = spec.model_copy(update={"layout": spec.layout.model_copy(update={"row": False})})
+    return replace(_slice(dataset, plain, questions, limit), with_rows=found)
 
 
 def _local_slice(spec: SelectionSpec, questions: list[Question], limit: int | None) -> Slice:

@@ -21,11 +21,15 @@ from secondguess.config.specs import (
 from secondguess.data.claim_sets import SETS
 from secondguess.data.ragtruth import RAGTRUTH
 from secondguess.detectors.catalog import WEIGHTS
+from secondguess.detectors.first_stack import as_trained
 from secondguess.errors import UserError
+from secondguess.labels.plugins import find_label
 from secondguess.labels.registry import LABELLERS
 from secondguess.pipeline import compatibility
+from secondguess.plugins import loading
 from secondguess.records import Capability, Level
-from secondguess.signals.registry import LANGUAGE_MODELS, SIGNALS
+from secondguess.signals.plugins import computation_of, parts_of
+from secondguess.signals.registry import LANGUAGE_MODELS, OWN, SIGNALS
 from secondguess.tasks.registry import TASKS
 
 _HUB_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
@@ -86,6 +90,9 @@ class Specs:
         )
 
     def label(self, label: Label, device: str) -> LabelSpec:
+        if label.path:
+            code = loading.load(label.path).digest(find_label(label.kind, label.path))
+            return LabelSpec(method=label.kind, path=label.path, code=code)
         if not label.model:
             return LabelSpec(method=label.kind)
         is_encoder = LABELLERS[label.kind].role == "embedding"
@@ -151,7 +158,7 @@ class Specs:
         extraction = self.study.settings[dataset.name].extraction if kind.reads_finals else None
         if with_question is None:  # A long question would drown a final answer.
             with_question = not TASKS[generation.wording.task].rewrites_input and not extraction
-        return SignalSpec(
+        spec = SignalSpec(
             signal=signal,
             helper=self._helper(kind.role, generation.model),
             generator=generation.model,
@@ -166,9 +173,22 @@ class Specs:
             windows=helpers.windows if kind.has_windows and helpers.windows != "all" else None,
             classifier=helpers.classifier if kind.role == "classifier" else None,
         )
+        return self._own_signal(spec, generation, dataset) if signal.startswith(OWN) else spec
+
+    def _own_signal(
+        self, spec: SignalSpec, generation: GenerationSpec, dataset: Dataset
+    ) -> SignalSpec:
+        plugin = computation_of(spec.signal).plugin
+        reads_finals = plugin.reads("final_answer", "final_samples")
+        own = {
+            "code": loading.load(parts_of(spec.signal)[0]).digest(plugin),
+            "seed": generation.seed if plugin.reads("seed") else None,
+            "extraction": self.study.settings[dataset.name].extraction if reads_finals else None,
+        }
+        return spec.model_copy(update=own)
 
     def detector(self, model: Model, detector: Detector, level: Level = "answer") -> DetectorSpec:
-        return DetectorSpec(
+        spec = DetectorSpec(
             method=detector.kind,
             options=detector.options,
             blackbox=model.capability < Capability.WEIGHTS,
@@ -176,3 +196,4 @@ class Specs:
             code=self.study.fingerprints.get(detector.path or detector.options.get(WEIGHTS, "")),
             level=level,
         )
+        return as_trained(spec, detector.options.get(WEIGHTS))

@@ -63,7 +63,7 @@ def awaited_receipts(jobs: Mapping[str, Job]) -> dict[str, str]:
 
 def inputs_of(output: str, job: Job, receipts: Mapping[str, str]) -> list[str]:
     """Return what a job waits for. Finished work waits for nothing, or it would be made again."""
-    files = [*dict.fromkeys(receipts.get(file, file) for file in job.inputs)]
+    files = [*dict.fromkeys(receipts.get(file, file) for file in (*job.inputs, *job.twins))]
     if job.tracked is None and Path(output).exists():
         return [file for file in files if Path(file).exists()]
     return files

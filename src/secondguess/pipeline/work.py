@@ -4,12 +4,14 @@ A key holds the settings that determine an artifact, and never the study's name,
 where a job runs. A setting added later must stay out of the key while it has its default.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from secondguess.config.resolved import Slice
 from secondguess.config.specs import CHAT_KEYS, GenerationSpec, ModelSpec, SelectionSpec, SignalSpec
 from secondguess.records import Level
-from secondguess.signals.registry import SIGNALS
+from secondguess.signals.plugins import parts_of
+from secondguess.signals.registry import OWN, SIGNALS
 from secondguess.storage.keys import key
 from secondguess.tasks.extraction import EXTRACTION_VERSION
 from secondguess.tasks.qa import QA
@@ -94,7 +96,8 @@ def generation_key(spec: GenerationSpec) -> str:
     return _model_key(spec.model, dtype, settings, GENERATION_VERSION)
 
 
-def signal_key(spec: SignalSpec, run: Run) -> str:
+def signal_key(spec: SignalSpec, run: Run, reads: Sequence[str] = ()) -> str:
+    """`reads` are the keys of the signals that a user's function reads."""
     kind, helper = SIGNALS[spec.signal], spec.helper
     settings = [helper.identity, helper.dtype, spec.samples, run.generation, kind.version]
     if spec.with_question == TASKS[spec.wording.task].rewrites_input:  # which is not the default
@@ -112,6 +115,9 @@ def signal_key(spec: SignalSpec, run: Run) -> str:
         settings.append(helper.model_dump(include=CHAT_KEYS, exclude_none=True))
     if kind.level == "claim":
         settings.append(run.split)
+    if spec.signal.startswith(OWN):  # Its file may move, so the path stays out.
+        _, role, name, options = parts_of(spec.signal)
+        return key(name, role, name, options, spec.code, spec.seed, reads, *settings)
     return key(spec.signal, *settings)
 
 

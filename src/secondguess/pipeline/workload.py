@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from secondguess.config.specs import GenerationSpec, ModelSpec, SignalShard, SignalSpec
 from secondguess.pipeline.cost import Demand, nominal_parameters
-from secondguess.signals.registry import SIGNALS
+from secondguess.signals.plugins import parts_of
+from secondguess.signals.registry import OWN, SIGNALS
 from secondguess.tasks.registry import TASKS
 
 _ARTICLE = 1000  # tokens of a passage or a news article
@@ -91,6 +92,13 @@ def sampling_demand(spec: GenerationSpec, count: int, characters: Characters) ->
     )
 
 
+def _with_passes(group: list[SignalShard]) -> list[SignalShard]:
+    """Users' detectors of hidden states share one pass, so only one of them counts."""
+    own = (shard for shard in group if shard.spec.signal.startswith(OWN))
+    sharing = [shard.path for shard in own if parts_of(shard.spec.signal)[1] == "detector"]
+    return [shard for shard in group if shard.path not in sharing[1:]]
+
+
 def signal_batches(
     role: str, spec: GenerationSpec, characters: Characters, groups: Iterable[list[SignalShard]]
 ) -> Iterator[tuple[list[SignalShard], Demand]]:
@@ -102,11 +110,12 @@ def signal_batches(
         scored = spec.sampling.model_copy(update={"samples": first.samples})  # A sweep draws more.
         spec = spec.model_copy(update={"sampling": scored})
         most, usual = lengths_of(spec, characters, generous=True), lengths_of(spec, characters)
+        read = _with_passes(group)
         more = Demand(
             first.helper,
             max(shard.count for shard in group),
-            sum(shard.count * signal_tokens(shard.spec, most) for shard in group),
-            usual_tokens=sum(shard.count * signal_tokens(shard.spec, usual) for shard in group),
+            sum(shard.count * signal_tokens(shard.spec, most) for shard in read),
+            usual_tokens=sum(s.count * signal_tokens(s.spec, usual) for s in read if not s.twin),
             stored_bytes=sum(s.count * _signal_bytes(s.spec, usual.answer) for s in group),
         )
         size = nominal_parameters(first.helper.source, role)

@@ -1,6 +1,7 @@
 """From planted scores to comparisons, findings, tables and the report's words."""
 
 import pickle
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -306,7 +307,8 @@ def test_one_new_file_puts_a_table_last_in_the_paper_and_on_the_page(results, tm
     (tmp_path / "counts.py").write_text(NEW_TABLE)
     command = [sys.executable, "-X", "utf8", "-c", RENDER, tmp_path]
     output = subprocess.check_output(command, input=pickle.dumps(results)).decode()
-    assert "\\input{published.tex}\n\\input{counts.tex}\n\\clearpage" in output
+    tables = re.findall(r"\\input\{(\w+)\.tex\}", output.split("\n\\clearpage")[0])
+    assert tables[-2:] == ["published", "counts"]
     assert f">{len(results.rows('scores'))} scores<" in output
 
 
