@@ -1,16 +1,19 @@
 """These figures are the AIC paper's Figures 2 and 3, and its plane of uncertainty against AIC."""
 
 import textwrap
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from secondguess.config.metadata import StudyMetadata
 from secondguess.report import style
 from secondguess.report.figures import dot_plot, one_class_note, swept_scores
 from secondguess.report.registry import (
     asks_about_aic,
     figure,
     has_labels,
+    mirrors_aic_paper,
 )
 from secondguess.report.results import Results
 from secondguess.report.style import BLUE, GREY, ORANGE, SERIES, explain_empty, legend_above, panels
@@ -24,16 +27,41 @@ _AXES = {
     "temperature": "Temperature",
     "top_k": "Top-k",
 }
-_SWEPT = {"aic": "AIC", "ppl-aic": "PPL-AIC", "energy-aic": "Energy-AIC"}
 _WRONG: dict[str, Any] = {"marker": "x", "color": ORANGE}
 _RIGHT: dict[str, Any] = {"marker": "o", "color": BLUE, "fillstyle": "none"}
+_MOST_BANDS = 4  # More would hide each other.
+
+
+def _curve_title(metadata: StudyMetadata, name: str, axis: str) -> str:
+    """Along the layers, a variant of a grid over layers stands for all of them."""
+    found = next(detector for detector in metadata.detectors if detector.name == name)
+    if axis != "layers" or "layer" not in found.varied:
+        return found.title
+    title = next(grid.title for grid in metadata.grids if name in grid.variants)
+    others = ", ".join(f"{key}={value}" for key, value in found.varied.items() if key != "layer")
+    return f"{title} ({others})" if others else title
+
+
+def _sweeps_caption(results: Results) -> str:
+    if mirrors_aic_paper(results.metadata):
+        return (
+            "Sensitivity (the AIC paper's Figure 2). Bands are 95% intervals of one "
+            f"point; the claims table has the narrower paired ones. {results.swept_title()}"
+        )
+    return (
+        "AUROC as one setting changes. Bands, which are drawn for up to four detectors, are 95% "
+        "intervals of one point. A curve's best point is picked on these questions, so it is "
+        f"optimistic. {results.swept_title()}"
+    )
+
+
+def _correlation_caption(results: Results) -> str:
+    source = " (the AIC paper's Figure 3)" if mirrors_aic_paper(results.metadata) else ""
+    return f"Correlation of AIC with one-dimensional uncertainties{source}, with 95% intervals."
 
 
 @figure(
-    lambda results: (
-        "Sensitivity (the AIC paper's Figure 2). Bands are 95% intervals of one "
-        f"point; the claims table has the narrower paired ones. {results.swept_title()}"
-    ),
+    _sweeps_caption,
     when=lambda metadata: has_labels(metadata) and metadata.axes,
     position=60,
     paper=asks_about_aic,
@@ -42,29 +70,42 @@ def figure2(results: Results) -> "Figure":
     from matplotlib.ticker import MaxNLocator
 
     swept = results.metadata.axes
-    figure, all_axes = panels(len(swept), 2, 2.2, sharey=True)
+    drawn = results.rows("sweep_metrics").query("axis != 'threshold'")["detector"].unique()
+    # Beyond seven detectors, a colour comes back with another marker and line.
+    shapes = (SERIES[(n + n // len(SERIES)) % len(SERIES)] for n in range(len(drawn)))
+    styles = {
+        name: shape | {"color": colour["color"]}
+        for name, shape, colour in zip(drawn, shapes, cycle(SERIES))
+    }
+    figure, all_axes = panels(len(swept), 2, 2.2 + 0.02 * max(len(drawn) - 5, 0), sharey=True)
     for letter, axes, axis in zip("abcd", all_axes, swept, strict=False):
-        for (detector, title), line_style in zip(_SWEPT.items(), SERIES, strict=False):
-            rows = results.rows("sweep_metrics", axis=axis, detector=detector)
-            rows = rows.sort_values("setting")
-            x = rows["setting"]
+        points = results.rows("sweep_metrics", axis=axis)
+        for detector, rows in points.sort_values("setting", kind="stable").groupby(
+            "detector", sort=False
+        ):
+            x, line_style = rows["setting"], styles[detector]
             y, low, high = (100 * rows[column] for column in ("value", "low", "high"))
+            title = _curve_title(results.metadata, str(detector), axis)
             axes.plot(x, y, label=title, markevery=1 + len(x) // 12, **line_style)
-            axes.fill_between(x, low, high, color=line_style["color"], alpha=0.1, lw=0)
+            if points["detector"].nunique() <= _MOST_BANDS:
+                axes.fill_between(x, low, high, color=line_style["color"], alpha=0.1, lw=0)
+        x = points["setting"].unique()
         if len(x) <= 8:
             axes.set_xticks(x)
         else:
             axes.xaxis.set_major_locator(MaxNLocator(integer=axis != "temperature"))
         axes.set(xlabel=f"({letter}) {_AXES[axis]}", ylabel="AUROC (%)" if letter in "ac" else "")
-        if rows["value"].isna().all():
-            explain_empty(axes, one_class_note(rows))
-    legend_above(figure, all_axes[0])
+        if points["value"].isna().all():
+            explain_empty(axes, one_class_note(points))
+    curves = {line.get_label(): line for axes in all_axes for line in axes.get_lines()}
+    # About sixteen characters take an inch, and a line's sample takes as much room as nine.
+    columns = int(16 * figure.get_figwidth() / (9 + max(map(len, map(str, curves)), default=0)))
+    figure.legend(handles=curves.values(), loc="outside upper center", ncols=max(columns, 1))
     return figure
 
 
 @figure(
-    "Correlation of AIC with one-dimensional uncertainties (the AIC paper's Figure 3), with 95% "
-    "intervals.",
+    _correlation_caption,
     when=lambda metadata: has_labels(metadata) and metadata.correlated,
     position=70,
     paper=asks_about_aic,

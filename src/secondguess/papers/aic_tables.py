@@ -8,6 +8,7 @@ from secondguess.config.metadata import StudyMetadata
 from secondguess.report.registry import (
     asks_about_aic,
     has_labels,
+    mirrors_aic_paper,
     table,
 )
 from secondguess.report.results import (
@@ -100,7 +101,7 @@ def table4(results: Results) -> list[Table]:
     rules = ". ".join(results.label_rule(name, threshold=False) for name in metadata.thresholds)
     caption = f"AUROC in percent with 95% intervals, as the bar for a right answer rises. {RANKS}"
     built = Table(
-        "Label thresholds (the AIC paper's Table 4)",
+        "Label thresholds" + (" (the AIC paper's Table 4)" if mirrors_aic_paper(metadata) else ""),
         f"{caption} {rules}.",
         ["Detector", *(f"{cut:g}" for _, cut in settings)],
         [

@@ -69,6 +69,7 @@ def _published_prr(rows: pd.DataFrame, number: int) -> Table:
     position=180,
     folded="The tutorial's published numbers",
     paper=uses_benchmarks,
+    first_seed=False,
 )
 def tutorial_published(results: Results) -> list[Table]:
     return [_published_prr(results.rows("tutorial_prr", table=n), n) for n in _TITLES]
@@ -79,6 +80,7 @@ def tutorial_published(results: Results) -> list[Table]:
     position=64,
     folded="The tutorial's published numbers for trained detectors",
     paper=uses_benchmarks,
+    first_seed=False,
 )
 def transfer_published(results: Results) -> list[Table]:
     tables = []

@@ -14,6 +14,7 @@ from secondguess.config.metadata import (
     TransferMetadata,
     baseline_among,
 )
+from secondguess.report.estimates import variants_legend
 from secondguess.report.registry import (
     table,
 )
@@ -123,6 +124,8 @@ def claim_metrics(results: Results) -> list[Table]:
             "dataset's other questions. Unmatched claims could not be aligned to tokens: they and "
             f"those without a label are in no metric. {_origins(results, pairs)}"
         )
+        if any(d.variant_of for d in metadata.claim_detectors):
+            caption += f" {variants_legend(with_chosen=False)}"
         if not labelled:
             caption = f"There is no metric without labels. {_origins(results, pairs)}"
         header = ["Detector", *(dataset_title(pair.dataset) for pair in pairs)]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from secondguess.report.estimates import final_file
 from secondguess.report.registry import (
     figure,
     has_labels,
@@ -44,16 +45,17 @@ def one_class_note(rows: pd.DataFrame, metric: str = "auroc") -> str:
 
 
 def _by_detector(results: Results, metric: str) -> "Figure":
-    metadata, count = results.metadata, len(results.metadata.detectors)
+    metadata, count = results.metadata, len(results.metadata.with_chosen)
+    file = final_file(metadata, "metrics")
     # With many detectors, panels are narrow and tall, so that the figure still fits a page.
     height, columns = (0.7 + 0.16 * count, 3) if count <= 24 else (0.6 + 0.115 * count, 4)
     figure, all_axes = panels(len(metadata.places), columns, height, sharex=True, sharey=True)
     for axes, (model, dataset) in zip(all_axes, metadata.places, strict=True):
-        rows = results.rows("metrics", model=model, dataset=dataset, metric=metric)
+        rows = results.rows(file, model=model, dataset=dataset, metric=metric)
         series = {label_title(x.name): rows[rows["label"] == x.name] for x in metadata.labels}
         dot_plot(axes, series, "value", 100)
         axes.axvline(100 * guessing(metric), color=GREY, lw=0.8)
-        axes.set_yticks(range(count), [d.title for d in metadata.detectors])
+        axes.set_yticks(range(count), [d.title for d in metadata.with_chosen])
         name = textwrap.fill(metadata.short(model), 28 if columns == 3 else 16)
         axes.set_title(f"{name}\n{dataset_title(dataset)}")
         axes.tick_params(labelbottom=True)
@@ -64,16 +66,21 @@ def _by_detector(results: Results, metric: str) -> "Figure":
     return figure
 
 
-@figure(
-    "Each detector's AUROC with its 95% interval, by label. The line at 50 is chance.", position=10
-)
+def _caption(results: Results, metric: str) -> str:
+    seeds = len(results.metadata.seeds)
+    mean = f" It is the mean over {seeds} seeds." if seeds > 1 else ""
+    return (
+        f"Each detector's {METRICS[metric]} with its 95% interval, by label.{mean} The line at "
+        f"{100 * guessing(metric):g} is chance."
+    )
+
+
+@figure(lambda results: _caption(results, "auroc"), position=10, first_seed=False)
 def auroc(results: Results) -> "Figure":
     return _by_detector(results, "auroc")
 
 
-@figure(
-    "Each detector's PRR with its 95% interval, by label. The line at 0 is chance.", position=20
-)
+@figure(lambda results: _caption(results, "prr"), position=20, first_seed=False)
 def prr(results: Results) -> "Figure":
     return _by_detector(results, "prr")
 

@@ -1,5 +1,7 @@
 """This table shows what each detector gains over length and word overlap."""
 
+import pandas as pd
+
 from secondguess.config.metadata import StudyMetadata
 from secondguess.report.registry import table
 from secondguess.report.results import Results, dataset_title
@@ -14,19 +16,25 @@ def baselines_of(metadata: StudyMetadata) -> list[str]:
     return [*filter(None, [metadata.named("length")]), *overlap] if overlap else []
 
 
-def _has_rivals(metadata: StudyMetadata) -> bool:
+def has_rivals(metadata: StudyMetadata) -> bool:
     return bool(metadata.places) and 0 < len(baselines_of(metadata)) < len(metadata.detectors)
 
 
-@table(when=_has_rivals, position=44)
-def grounding(results: Results) -> list[Table]:
-    from secondguess.evaluation.grounding import MEAN, gains_frame
+def gains_over_baselines(results: Results) -> pd.DataFrame:
+    from secondguess.evaluation.grounding import gains_frame
     from secondguess.evaluation.pairs import line_up
+
+    pairs = [*line_up(results.metadata, results.rows("scores"), results.rows("labels"))]
+    return gains_frame(results.metadata, pairs, baselines_of(results.metadata))
+
+
+@table(when=has_rivals, position=44)
+def grounding(results: Results) -> list[Table]:
+    from secondguess.evaluation.grounding import MEAN
 
     metadata, tables = results.metadata, []
     baselines = baselines_of(metadata)
-    pairs = [*line_up(metadata, results.rows("scores"), results.rows("labels"))]
-    gains = gains_frame(metadata, pairs, baselines).set_index(["model", "detector", "dataset"])
+    gains = gains_over_baselines(results).set_index(["model", "detector", "dataset"])
     caption = (
         "AUROC points over the baseline that is best on the same answers, by each dataset's first "
         f"label. The baselines are {', '.join(map(metadata.title, baselines))}. The 95% intervals "

@@ -1,53 +1,18 @@
 """This module writes escaped LaTeX that compiles with pdflatex, booktabs and graphicx alone."""
 
 import re
-import unicodedata
-from dataclasses import replace
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from secondguess.report.registry import (
-    FIGURES,
-    TABLES,
-    figure_names,
-    table_names,
-)
+from secondguess.config.tables import PaperTable
+from secondguess.report import layout, numbers
+from secondguess.report.declared import declared_cautions, declared_table
+from secondguess.report.declared_files import opening_line
+from secondguess.report.markup import Latex, escape
+from secondguess.report.registry import FIGURES, built_tables, figure_names, table_names
 from secondguess.report.results import Results
-from secondguess.report.table import Section, Table
 
-_ROWS_PER_PAGE = 58
-_ESCAPES = {
-    **{character: "\\" + character for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\ensuremath{<}",
-    ">": r"\ensuremath{>}",
-    "|": r"\ensuremath{|}",
-    '"': r"\texttt{\symbol{34}}",
-    "`": r"{`}",
-    "†": r"\ensuremath{\dagger}",
-    "△": r"\ensuremath{\bigtriangleup}",
-    "▽": r"\ensuremath{\bigtriangledown}",
-}
-_TYPESET_LETTERS = set("ßæÆøØœŒłŁàáâãäåçèéêëìíîïñòóôõöùúûüýÿčřšžÀÁÂÃÄÅÇÈÉÊËÌÍÎÏÑÒÓÔÕÖÙÚÛÜÝČŘŠŽ")
-
-
-def escape(value: object) -> str:
-    """Escape a value. A character that pdflatex's default fonts lack becomes its code point."""
-
-    def one(character: str) -> str:
-        if character in _ESCAPES:
-            return _ESCAPES[character]
-        if " " <= character <= "~" or character in _TYPESET_LETTERS:
-            return character
-        return " " if character.isspace() else f"{{[U+{ord(character):04X}]}}"
-
-    text = "".join(map(one, unicodedata.normalize("NFC", str(value))))
-    text = re.sub(r"(^|[ \[(])-(?=\d)", r"\1\\ensuremath{-}", text)
-    return re.sub("-(?=-)", "{-}", text)
-
-
+_MOST_NAMES = 150_000  # With TeX Live's settings, pdflatex runs out of room at about 180,000.
 _TEMPLATES = Environment(
     loader=PackageLoader("secondguess.report"),
     block_start_string="((*",
@@ -61,27 +26,46 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     keep_trailing_newline=True,
 )
+_TEMPLATES.filters["verbatim"] = lambda source: Latex(source, source)
+_TEMPLATES.filters["phantom"] = lambda text: Latex(text, text.replace("-", r"\ensuremath{-}"))
 
 
-def _pages(table: Table) -> list[Table]:
-    """Split a long table into several, since a float cannot break across pages."""
-    pages: list[list[Section]] = [[]]
-    for section in table.sections:
-        for start in range(0, len(section.rows), _ROWS_PER_PAGE - 1):
-            part = replace(section, rows=section.rows[start : start + _ROWS_PER_PAGE - 1])
-            if sum(len(s.rows) + 1 for s in [*pages[-1], part]) > _ROWS_PER_PAGE:
-                pages.append([])
-            pages[-1].append(part)
-    return [replace(table, sections=sections) for sections in pages]
+def floats_source(opening: str, label: str, numbering: str, parts: list[layout.Float]) -> str:
+    template = _TEMPLATES.get_template("table.tex.jinja")
+    return template.render(opening=opening, label=label, numbering=numbering, parts=parts)
 
 
 def table_file(results: Results, name: str) -> str:
-    pages = [page for table in TABLES[name].build(results) for page in _pages(table)]
-    return _TEMPLATES.get_template("table.tex.jinja").render(name=name, tables=pages)
+    parts = [part for table in built_tables(results, name) for part in layout.floats(table)]
+    return floats_source("% Made by secondguess.", name.replace("_", "-"), "-", parts)
+
+
+def declared_file(results: Results, table: PaperTable) -> tuple[str, list[str]]:
+    """Return the file of a declared table, and a sentence for each of its faults."""
+    parts, faults = layout.declared_floats(declared_table(results, table), table.width)
+    source = floats_source(opening_line(table.name), table.name, ":", parts)
+    if lacking := ", ".join(dict.fromkeys(re.findall(r"\{(\[U\+\w+\])\}", source))):
+        faults.append(
+            f"prints {lacking} for characters that pdflatex lacks. Reword those texts in `titles` "
+            "or `caption`, or give them as `{latex: ...}`."
+        )
+    faults += declared_cautions(results, table)
+    return source, [f"The table '{table.name}' {fault}" for fault in faults]
+
+
+def numbers_file(results: Results) -> tuple[str, list[str]]:
+    """Return numbers.tex, and a sentence if it is more than pdflatex can hold."""
+    study, groups = numbers.name_part(results.metadata.name), numbers.groups(results)
+    source = _TEMPLATES.get_template("numbers.tex.jinja").render(study=study, groups=groups)
+    count = sum(len(group.rows) for group in groups)
+    fault = f"numbers.tex has {count:,} names, which may exhaust pdflatex. Compile with lualatex."
+    return source, [fault] if count > _MOST_NAMES else []
 
 
 def paper(results: Results) -> str:
     metadata = results.metadata
     captions = {name: FIGURES[name].caption(results) for name in figure_names(metadata)}
+    declared = [table.name for table in results.declared]  # whose captions may use numbers.tex
+    tables = [*declared, *table_names(metadata)]
     template = _TEMPLATES.get_template("paper.tex.jinja")
-    return template.render(metadata=metadata, tables=table_names(metadata), captions=captions)
+    return template.render(metadata=metadata, tables=tables, declared=declared, captions=captions)

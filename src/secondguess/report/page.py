@@ -3,6 +3,7 @@
 import base64
 import math
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from secondguess.report import advice, browser, charts
+from secondguess.report.declared import declared_table
 from secondguess.report.deployment import deploying_lines
 from secondguess.report.glossary import Glossary
 from secondguess.report.highlights import highlights
-from secondguess.report.registry import FIGURES, TABLES, figure_names, table_names
+from secondguess.report.registry import FIGURES, TABLES, built_tables, figure_names, table_names
 from secondguess.report.results import METRICS, Results, dataset_title, guessing, interval, percent
 from secondguess.report.thumbnails import thumbnails
 from secondguess.report.verdict import Offer, verdicts
@@ -42,6 +44,7 @@ _TEMPLATES.policies["json.dumps_kwargs"] = {
 # The tables that have a section of their own. The others go under "details", or "papers".
 _SECTIONS = {
     "unlabelled": "detectors",
+    "ablation": "detectors",
     "grounding": "detectors",
     "claim_metrics": "claims",
     "transfer": "training",
@@ -51,12 +54,15 @@ _SECTIONS = {
 def _tables(results: Results) -> dict[str, list[tuple[str, Any]]]:
     """Return each section's tables, with the line that they are folded under."""
     sections: dict[str, list[tuple[str, Any]]] = {}
+    for table in results.declared:
+        built = replace(declared_table(results, table), title=f"Table “{table.name}”")
+        sections.setdefault("detectors", []).append(("", [built]))
     for name in table_names(results.metadata):
         entry = TABLES[name]
         if not entry.paper or entry.paper(results.metadata):
             folded = "" if name == results.metadata.main_table else entry.folded
             section = "papers" if entry.paper else _SECTIONS.get(name, "details")
-            sections.setdefault(section, []).append((folded, entry.build(results)))
+            sections.setdefault(section, []).append((folded, built_tables(results, name)))
     return sections
 
 

@@ -5,7 +5,7 @@ name. Planning imports all those modules, so they import matplotlib and scipy on
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import TYPE_CHECKING, TypeVar
 
@@ -30,6 +30,7 @@ class TableEntry:
     position: Position
     folded: str
     paper: Condition | None
+    first_seed: bool
 
 
 @dataclass(frozen=True)
@@ -62,21 +63,39 @@ def asks_about_aic(metadata: StudyMetadata) -> bool:
     )
 
 
+def mirrors_aic_paper(metadata: StudyMetadata) -> bool:
+    """Tell whether a study repeats the AIC paper's, so that its captions cite that paper.
+
+    It must run AIC on that paper's benchmarks, count every question as the paper does, and test
+    no method of its own.
+    """
+    has_aic = any(d.base or d.method == "aic" for d in metadata.detectors)
+    is_own = metadata.baselines or metadata.grids or any(d.own for d in metadata.detectors)
+    is_comparable = any(metadata.datasets.values()) and metadata.unanswered == "wrong"
+    return has_aic and is_comparable and not is_own
+
+
+def _seed_note(results: Results) -> str:
+    return " From the first seed only." if len(results.metadata.seeds) > 1 else ""
+
+
 def table(
     *,
     when: Condition = has_labels,
     position: Position = inf,
     folded: str = "",
     paper: Condition | None = None,
+    first_seed: bool = True,
 ) -> Callable[[TableBuilder], TableBuilder]:
     """Register a builder of tables. If `folded` is given, the page hides them under that line.
 
     A table that answers one paper's question has `paper`, which tells whether a study asks that
-    question. Its file is written either way, but the page shows it only then.
+    question. Its file is written either way, but the page shows it only then. With several
+    seeds, the caption says that the figures are the first one's, unless `first_seed` is false.
     """
 
     def register(build: TableBuilder) -> TableBuilder:
-        TABLES.add(build.__name__, TableEntry(build, when, position, folded, paper))
+        TABLES.add(build.__name__, TableEntry(build, when, position, folded, paper, first_seed))
         return build
 
     return register
@@ -88,11 +107,15 @@ def figure(
     when: Condition = has_labels,
     position: float = inf,
     paper: Condition | None = None,
+    first_seed: bool = True,
 ) -> Callable[[FigureBuilder], FigureBuilder]:
-    """Register a builder of a figure. `paper` is as for a table."""
+    """Register a builder of a figure. `paper` and `first_seed` are as for a table."""
+
+    def describe(results: Results) -> str:
+        own = caption(results) if callable(caption) else caption
+        return own + _seed_note(results) if first_seed else own
 
     def register(build: FigureBuilder) -> FigureBuilder:
-        describe = caption if callable(caption) else lambda _: caption
         FIGURES.add(build.__name__, FigureEntry(build, when, position, describe, paper))
         return build
 
@@ -111,6 +134,11 @@ def _names(entries: Mapping[str, TableEntry | FigureEntry], metadata: StudyMetad
 def table_names(metadata: StudyMetadata) -> list[str]:
     """Return the names of the study's tables, in the paper's order."""
     return _names(TABLES, metadata)
+
+
+def built_tables(results: Results, name: str) -> list[Table]:
+    note = _seed_note(results) if TABLES[name].first_seed else ""
+    return [replace(one, caption=one.caption + note) for one in TABLES[name].build(results)]
 
 
 def figure_names(metadata: StudyMetadata) -> list[str]:

@@ -1,11 +1,12 @@
 """This module reads a study's result files on demand, and formats their names and numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from secondguess.config.metadata import PAPER_ENCODER, StudyMetadata, short_name
+from secondguess.config.tables import PaperTable
 from secondguess.labels.registry import LABELLERS
 from secondguess.storage import store
 
@@ -57,9 +58,14 @@ ROW_TITLE = "Dataset, label and detector"
 
 
 class Results:
-    def __init__(self, metadata: StudyMetadata, files: Mapping[str, Any]) -> None:
+    def __init__(
+        self, metadata: StudyMetadata, files: Mapping[str, Any], declared: Sequence[PaperTable] = ()
+    ) -> None:
         self.metadata = metadata
         self.files = files
+        self.declared = (
+            declared  # The metadata lacks them, so that a new caption evaluates nothing.
+        )
         self._frames: dict[object, pd.DataFrame] = {}
 
     def rows(self, name: str, **wanted: object) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """A table is plain text and marks, which LaTeX, HTML and the terminal each render and escape."""
 
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
@@ -21,7 +21,14 @@ class Cell:
     text: str
     rank: Rank | None = None
     marks: str = ""  # raised
-    note: str = ""  # in smaller type
+    note: str = ""  # such as an interval, which may go on a line of its own
+    spread: str = ""  # over seeds
+    indent: str = ""  # in LaTeX, a space as wide as this text comes first
+
+    @property
+    def raised(self) -> str:
+        """Return the marks that LaTeX must raise. An asterisk stands high at its full size."""
+        return self.marks.replace("*", "")
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,18 @@ class Table:
     prose: list[float] = field(default_factory=list)  # for wrapped text: each column's share
 
 
+def rank_among(value: float, values: Iterable[float]) -> Rank | None:
+    """Ranks follow the digits shown, so that cells that read the same look the same."""
+    if pd.isna(value):
+        return None
+    shown = sorted({float(percent(one)) for one in values if pd.notna(one)}, reverse=True)
+    return _RANKS.get(shown.index(float(percent(value))))
+
+
+def spread(sd: float | None) -> str:
+    return "" if sd is None or pd.isna(sd) else f"± {percent(sd)}"
+
+
 def ranked_cell(
     metadata: StudyMetadata, column: pd.DataFrame, detector: str, marks: str = ""
 ) -> Cell:
@@ -47,13 +66,11 @@ def ranked_cell(
     row = column[column["detector"] == detector].iloc[0]
     if pd.isna(row["value"]):
         return Cell(f"{row['n_wrong']} wrong of {row['n']}" if "n" in row else "n/a")
-    ranked = [d.name for d in metadata.ranked]
-    rivals = column[column["detector"].isin(ranked) & column["value"].notna()]
-    # Ranks follow the digits shown, so that cells that read the same look the same.
-    shown = sorted({percent(value) for value in rivals["value"]}, key=float, reverse=True)
-    text = percent(row["value"])
-    rank = _RANKS.get(shown.index(text)) if detector in set(rivals["detector"]) else None
-    return Cell(text, rank, f"†{marks}" if row.get("tied_with_best") else marks, interval(row))
+    ranked = [d.name for d in metadata.with_chosen if not d.limit]
+    rivals = column["value"][column["detector"].isin(ranked)]
+    rank = rank_among(row["value"], rivals) if detector in ranked else None
+    marks = f"†{marks}" if row.get("tied_with_best") else marks
+    return Cell(percent(row["value"]), rank, marks, interval(row), spread(row.get("sd")))
 
 
 def gain_cell(row: pd.Series, name: str = "gain") -> Cell:
@@ -77,7 +94,7 @@ def sections_by_model(
 
 def as_text(table: Table) -> str:
     def shown(cell: Cell) -> str:
-        return f"{cell.text}{cell.marks} {cell.note}".strip()
+        return " ".join(filter(None, [cell.text + cell.marks, cell.spread, cell.note]))
 
     above = [name if i == 0 else "" for name, span in table.groups for i in range(span)]
     header = [["", *above], table.columns] if above else [table.columns]
@@ -89,6 +106,7 @@ def as_text(table: Table) -> str:
 
     lines = [table.title, *map(line, header)]
     for section, rows in zip(table.sections, body, strict=True):
-        lines += [f"-- {section.title} ".ljust(len(line(["-" * w for w in widths])), "-")]
+        heading = f"-- {section.title} " if section.title else ""
+        lines += [heading.ljust(len(line(["-" * w for w in widths])), "-")]
         lines += map(line, rows)
     return "\n".join([*lines, *textwrap.wrap(table.caption, 96)]) + "\n"

@@ -6,7 +6,9 @@ from functools import partial
 import pandas as pd
 
 from secondguess.config.metadata import StudyMetadata
-from secondguess.report.registry import asks_about_aic, has_labels, table
+from secondguess.report import estimates
+from secondguess.report.estimates import LEVEL, costs_of, final_file
+from secondguess.report.registry import asks_about_aic, has_labels, mirrors_aic_paper, table
 from secondguess.report.results import (
     METRICS,
     NO_REFERENCES,
@@ -18,9 +20,16 @@ from secondguess.report.results import (
     number,
     percent,
 )
-from secondguess.report.table import RANKS, Cell, Section, Table, ranked_cell, sections_by_model
+from secondguess.report.table import (
+    RANKS,
+    Cell,
+    Section,
+    Table,
+    ranked_cell,
+    sections_by_model,
+    spread,
+)
 
-LEVEL = 0.05  # of the paired tests
 _MOST_COLUMNS = 9
 
 Key = dict[str, str]  # a model, a dataset and a label
@@ -64,7 +73,8 @@ def _by_dataset_and_label(
 
 
 def _coupling_gain(results: Results, metric: str, detector: str, key: Key) -> pd.DataFrame:
-    return results.rows("comparisons", **key, metric=metric, family="coupling", detector=detector)
+    file = final_file(results.metadata, "comparisons")
+    return results.rows(file, **key, metric=metric, family="coupling", detector=detector)
 
 
 def _significance_mark(gain: pd.DataFrame) -> str:
@@ -73,30 +83,41 @@ def _significance_mark(gain: pd.DataFrame) -> str:
 
 
 def _metric_rows(results: Results, metric: str) -> list[Row]:
+    metadata, winners = results.metadata, estimates.winners(results)
+
     def cell(detector: str, key: Key) -> Cell:
-        gain = _coupling_gain(results, metric, detector, key)
-        column = results.rows("metrics", **key, metric=metric)
-        return ranked_cell(results.metadata, column, detector, _significance_mark(gain))
+        marks = _significance_mark(_coupling_gain(results, metric, detector, key))
+        if estimates.Key(metric, detector, **key) in winners:
+            marks += estimates.BEATS
+        column = results.rows(final_file(metadata, "metrics"), **key, metric=metric)
+        return ranked_cell(metadata, column, detector, marks)
 
-    return [(d.title, partial(cell, d.name)) for d in results.metadata.detectors]
+    return [(d.title, partial(cell, d.name)) for d in metadata.with_chosen]
 
 
-def _mirrors_paper(metadata: StudyMetadata) -> bool:
-    """Tell whether the main tables will be read beside the AIC paper's."""
-    return asks_about_aic(metadata) or any(metadata.datasets.values())
+def _over_seeds(metadata: StudyMetadata) -> str:
+    """Return the sentences on seeds, after a space, or nothing."""
+    legend = estimates.seeds_legend(metadata)
+    return legend and f" {legend} Intervals and tests allow for both questions and seeds."
 
 
 def _marks(metadata: StudyMetadata) -> str:
-    marks = f"with 95% bootstrap intervals. {RANKS} † cannot be told from the best."
-    if not (_mirrors_paper(metadata) or any(d.base for d in metadata.detectors)):
-        return marks
-    return (
-        f"{marks} △ gains and ▽ loses against the same detector without AIC (paired, "
-        "Holm-corrected p < 0.05)."
-    )
+    sentences = [
+        f"with 95% bootstrap intervals.{_over_seeds(metadata)}",
+        f"{RANKS} † cannot be told from the best.",
+        "".join(estimates.baselines_legend(map(metadata.title, metadata.baselines))),
+    ]
+    if any(d.base for d in metadata.detectors):
+        sentences.append(
+            "△ gains and ▽ loses against the same detector without AIC (paired, "
+            "Holm-corrected p < 0.05)."
+        )
+    if metadata.grids:
+        sentences.append(estimates.variants_legend(with_chosen=True))
+    return " ".join(filter(None, sentences))
 
 
-@table(position=20, folded="AUROC by dataset and label")
+@table(position=20, folded="AUROC by dataset and label", first_seed=False)
 def table3(results: Results) -> list[Table]:
     metadata = results.metadata
 
@@ -107,11 +128,11 @@ def table3(results: Results) -> list[Table]:
     rules = ". ".join(results.label_rule(label.name) for label in metadata.labels)
     caption = " ".join([f"AUROC in percent, {_marks(metadata)} {rules}.", *metadata.notes])
     rows = [*_metric_rows(results, "auroc"), ("Wrong answers", counts)]
-    source = "the AIC paper's Table 3" if _mirrors_paper(metadata) else "AUROC"
+    source = "the AIC paper's Table 3" if mirrors_aic_paper(metadata) else "AUROC"
     return _by_dataset_and_label(results, f"Detection ({source})", caption, rows)
 
 
-@table(position=30, folded="PRR by dataset and label")
+@table(position=30, folded="PRR by dataset and label", first_seed=False)
 def prr(results: Results) -> list[Table]:
     def quality(key: Key) -> Cell:
         return Cell(percent(results.counted(**key)["quality"].mean()))
@@ -131,6 +152,7 @@ def prr(results: Results) -> list[Table]:
     position=120,
     folded="What coupling with AIC gains",
     paper=asks_about_aic,
+    first_seed=False,
 )
 def gains(results: Results) -> list[Table]:
     metric = results.metadata.metric
@@ -138,25 +160,29 @@ def gains(results: Results) -> list[Table]:
     def cell(detector: str, key: Key) -> Cell:
         gain = _coupling_gain(results, metric, detector, key)
         row = gain.iloc[0]
-        return Cell(
-            percent(row["difference"], "+"), None, _significance_mark(gain), note=interval(row)
-        )
+        marks, sd = _significance_mark(gain), spread(row.get("sd"))
+        return Cell(percent(row["difference"], "+"), None, marks, interval(row), sd)
 
     caption = (
         f"{METRICS[metric]} points gained over the same detector without AIC, with paired 95% "
         "intervals. △ and ▽ hold after Holm's correction within a model, dataset and label."
+        f"{_over_seeds(results.metadata)}"
     )
-    rows = [(d.title, partial(cell, d.name)) for d in results.metadata.detectors if d.base]
+    coupled = [d for d in results.metadata.detectors if d.base]
+    if any(d.variant_of for d in coupled):
+        caption += f" {estimates.variants_legend(with_chosen=False)}"
+    rows = [(d.title, partial(cell, d.name)) for d in coupled]
     return _by_dataset_and_label(results, "What coupling with AIC gains", caption, rows)
 
 
-@table(position=40, folded="What each detector costs")
+@table(position=40, folded="What each detector costs", first_seed=False)
 def ranking(results: Results) -> list[Table]:
     def cells(row: pd.Series) -> list[Cell]:
-        costs = results.costs(model=row["model"], detector=row["detector"]).mean()
+        costs = costs_of(results, row["detector"], model=row["model"])
+        marks = "†" if row["tied_with_best"] else ""
         return [
             Cell(results.metadata.title(row["detector"])),
-            Cell(percent(row["value"]), None, "†" if row["tied_with_best"] else "", interval(row)),
+            Cell(percent(row["value"]), None, marks, interval(row), spread(row.get("sd"))),
             *(Cell(f"{cost:.1f}") for cost in costs[::-1]),
         ]
 
@@ -165,10 +191,12 @@ def ranking(results: Results) -> list[Table]:
         f"Mean {metric} in percent over the datasets and labels that have at least five answers "
         "unlike the commonest kind, with 95% intervals. † cannot be told from the best. Costs are "
         "per question: the tokens that the model decodes, its further passes, and the distinct "
-        "texts or pairs that helper models read."
+        f"texts or pairs that helper models read.{_over_seeds(results.metadata)}"
     )
+    if results.metadata.grids:
+        caption += " A grid's variant is chosen on other questions, and has its variants' top cost."
     columns = ["Detector", metric, "Tokens", "Passes", "Helper inputs"]
-    sections = sections_by_model(results, "ranking", cells)
+    sections = sections_by_model(results, final_file(results.metadata, "ranking"), cells)
     return [Table("Ranking and cost", caption, columns, sections)]
 
 

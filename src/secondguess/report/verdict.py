@@ -228,6 +228,13 @@ def _verdict(results: Results, model: str, datasets: Sequence[str]) -> Verdict:
             headline += " But a label looks unsuited to these answers."
             advice = "Read a few answers, to see whether the label or the model is at fault."
             caveats.append(f"{row['label_warning']} {advice}")
+        if pd.notna(row.get("variant_warning")):
+            caveats.append(row["variant_warning"])
+        if len(metadata.seeds) > 1:
+            details.append(
+                "This verdict and its thresholds are the first seed's. The main tables cover "
+                f"all {len(metadata.seeds)}."
+            )
     stats = results.rows("answer_stats", model=model)
     if metadata.unanswered == "skip" and len(_unanswered(stats)) == len(stats):
         headline = "No detector can be recommended yet."

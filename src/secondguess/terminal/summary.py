@@ -35,12 +35,21 @@ def plan_text(study: ResolvedStudy) -> str:
     return "\n".join(f"{title + ':':12}{text}" for title, text in rows.items())
 
 
-def results_text(verdict: Path, table: Path, places: Mapping[str, str], width: int | None) -> str:
-    """Return whichever of the two files exist, and then the places by their titles."""
+def results_text(
+    verdict: Path,
+    table: Path,
+    places: Mapping[str, str],
+    width: int | None,
+    layout: Path | None = None,
+) -> str:
+    """Return whichever of the three files exist, and then the places by their titles."""
     parts = []
     if verdict.exists():
         parts.append(wrapped(verdict.read_text(encoding="utf-8").strip(), width))
     if table.exists():
         parts += (folded(one, width) for one in table.read_text(encoding="utf-8").split("\n\n"))
+    if layout and layout.exists():
+        notices = layout.read_text(encoding="utf-8").splitlines()
+        parts.append(wrapped("\n".join(f"Warning: {notice}" for notice in notices), width))
     parts.append("\n".join(f"{title + ':':20}{place}" for title, place in places.items()))
     return "\n\n".join(filter(None, parts))

@@ -10,7 +10,15 @@ from typing import TextIO
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 # Each is one character, which keeps a table's columns, and they stay distinct for its caption.
-_STAND_INS = {"†": "+", "△": "^", "▽": "v", "\N{EN DASH}": "-", "\N{MINUS SIGN}": "-"}
+_STAND_INS = {
+    "†": "+",
+    "△": "^",
+    "▽": "v",
+    "±": "~",
+    "‡": "#",
+    "\N{EN DASH}": "-",
+    "\N{MINUS SIGN}": "-",
+}
 
 
 def printable(text: str, encoding: str) -> str:

@@ -122,7 +122,7 @@ def weak_correlation(estimates: list[Estimate]) -> Finding:
 
 
 def _at(curve: Curve, *settings: float) -> Estimate:
-    """Return the mean over Figure 2's three detectors and over these settings."""
+    """Return the mean over the study's share of Figure 2's detectors, and over these settings."""
     return mean(estimate for setting in settings for estimate in curve[setting].values())
 
 
@@ -185,7 +185,8 @@ def setting_matters(curve: Curve, setting: str, *, claimed: bool) -> Finding:
 def findings_frame(
     metadata: StudyMetadata, pairs: list[ScoredPair], sweeps: pd.DataFrame, models: pd.DataFrame
 ) -> pd.DataFrame:
-    swept = curves(metadata, pairs, sweeps)
+    figure2 = [metadata.named(method) for method in ("aic", "ppl-aic", "energy-aic")]
+    swept = curves(metadata, pairs, sweeps[sweeps["detector"].isin(figure2)])
     # The paper is about answering questions, and not about rewriting texts.
     pairs = [pair for pair in pairs if not TASKS[metadata.tasks[pair.dataset]].rewrites_input]
     aurocs = {
