@@ -1,11 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SNAKEMAKE := $(BIN)/snakemake --cores all
-STUDIES := small scale tutorial-small supervised choice maths votes grounded
-# Evaluation and rendering: the rules that read nothing but committed files.
-TABLE_RULES := compute_auroc compute_correlations find_thresholds evaluate_sweeps judge_claims \
-	compare_published evaluate_claims evaluate_transfer evaluate_picks render_tables render_figure \
-	render_paper
+STUDIES := paper-3b reread small scale tutorial-small supervised choice maths votes grounded
 
 .PHONY: demo install tagger test test-all rehearse test-cluster lint tables verify bench
 
@@ -53,14 +48,11 @@ lint: install
 	$(BIN)/lint-imports
 
 tables: install
-	set -e; for study in $(STUDIES); do \
-		SECONDGUESS_TABLES_ONLY=1 $(SNAKEMAKE) paper_figures/$$study/paper.tex \
-			--configfile config/$$study.yaml --forceall --allowed-rules $(TABLE_RULES) \
-			--quiet rules host; \
-	done
+	set -e; for study in $(STUDIES); do $(BIN)/secondguess rebuild config/$$study.yaml; done
 
 verify: install
-	$(BIN)/python -m secondguess.study.verify config/small.yaml
+	$(BIN)/secondguess verify config/reread.yaml
+	$(BIN)/secondguess verify config/paper-3b.yaml --dataset triviaqa --questions 8
 
 bench: install
 	benchmarks/all.sh "$(QUESTIONS)"

@@ -7,6 +7,7 @@ from secondguess.detectors.catalog import EVERY, find
 from secondguess.detectors.registry import CLAIM_METHODS, METHODS, TRAINED
 from secondguess.pipeline.resolve import resolve
 from secondguess.records import Answer, Generation, Gram, Steps
+from secondguess.signals.rereading import Rereading
 
 # The detectors and signals that need neither passages nor options. The others have their own tests.
 OF_ANY_TASK = [name for name in EVERY if not find(name).method.question_part]
@@ -92,6 +93,7 @@ def signals(found):
         "inspection": inspection(tokens, sure),
         "verdict": records.Verdict(4 * sure - 2),
         "statement": records.Statement(f"{sure:.2f}"),
+        "rereading": Rereading(np.log([sure, 0.9]), np.ones(2), np.zeros((3, 2), np.uint16)),
     }
 
 

@@ -3,6 +3,7 @@
 import tokenizers
 import torch
 import transformers as tf
+from huggingface_hub import snapshot_download
 
 VOCABULARY = 48
 STOPS = (1, 2, 3)
@@ -108,3 +109,11 @@ def classifier(name, labels=("CONTRADICTION", "ENTAILMENT", "NEUTRAL"), device="
     config.id2label = dict(enumerate(labels))
     torch.manual_seed(0)
     return tf.AutoModelForSequenceClassification.from_config(config).to(device).eval()
+
+
+def image_processor():
+    """Return SmolVLM's processor, for images of 32 pixels that take four tokens."""
+    files = ["*.json", "*.txt"]
+    folder = snapshot_download("HuggingFaceTB/SmolVLM-256M-Instruct", allow_patterns=files)
+    small = {"max_image_size": {"longest_edge": 32}, "size": {"longest_edge": 32}}
+    return tf.AutoProcessor.from_pretrained(folder, image_seq_len=4, **small)

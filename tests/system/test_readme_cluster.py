@@ -10,6 +10,7 @@ import pytest
 import yaml
 from conftest import BARE_PATH, ROOT, Checkout, assert_same_scores, need
 
+OWN = [{"name": name, "path": "white_box.py"} for name in ("second_try", "spread")]
 STUDY = {
     # The cluster's GPUs are stand-ins, and a job that holds one must compute on it.
     "models": [
@@ -20,9 +21,38 @@ STUDY = {
     "shard_size": 12,
     "prompt": {},
     "helpers": {},
-    "detectors": ["msp", "ppl", "aic", "ppl-aic", "se", "ccp", "rauq"],
-    "labels": ["rouge", "semantic"],
+    "detectors": ["msp", "ppl", "aic", "ppl-aic", "se", "ccp", "rauq", *OWN],
+    "labels": ["rouge", "semantic", {"name": "brief", "path": "white_box.py"}],
+    "packages": ["sortedcontainers"],  # The tests' own environment has it, and no other.
 }
+WHITE_BOX = """
+import torch
+from sortedcontainers import SortedList
+
+from secondguess.detectors import detector
+from secondguess.labels import label
+from secondguess.signals import signal
+
+@signal
+@torch.no_grad()
+def agreement(answers, ask, teacher_force):
+    replies = ask([answer.follow_up("Are you sure?") for answer in answers], max_new_tokens=4)
+    states = ([torch.tensor(r.hidden_states).sum(0) for r in teacher_force(own)]
+              for own in (answers, replies))
+    return [*map(torch.cosine_similarity, *states)]
+
+@detector
+def second_try(agreement, logprobs, layer=12):
+    return -agreement[layer] * SortedList(logprobs)[0]
+
+@detector
+def spread(hidden_states):
+    return hidden_states[-1, 12].std()
+
+@label
+def brief(answer):
+    return len(SortedList(answer.split())) < 2
+"""
 OWN_DETECTOR = """
 import scipy.stats
 from secondguess.detectors import detector
@@ -38,7 +68,7 @@ pytestmark = pytest.mark.conda
 def shell(checkout, lines):
     """As a user who has Python and conda, and none of the tests' packages."""
     env = {name: value for name, value in os.environ.items() if "SECONDGUESS" not in name}
-    options = {"cwd": checkout.folder, "env": env | checkout.env, "text": True, "timeout": 2400}
+    options = {"cwd": checkout.folder, "env": env | checkout.env, "text": True, "timeout": 3600}
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     done = subprocess.run(["bash", "-e", "-c", lines], check=False, **options, **streams)
     assert done.returncode == 0, done.stdout
@@ -54,6 +84,7 @@ def finished(tmp_path_factory, tiny_models, shared_cluster):
     need("conda")
     checkout = Checkout(tmp_path_factory.mktemp("readme"), tiny_models)
     checkout.study |= STUDY
+    (checkout.folder / "white_box.py").write_text(WHITE_BOX)
     (checkout.folder / "config/config.yaml").rename(checkout.folder / "config/paper.yaml")
     (checkout.folder / "config/config.yaml").write_text(yaml.safe_dump(checkout.study))
     outside = [part for part in os.environ["PATH"].split(os.pathsep) if ".venv/bin" not in part]
@@ -67,21 +98,23 @@ def finished(tmp_path_factory, tiny_models, shared_cluster):
 
 def test_they_give_a_report_with_a_local_runs_scores(finished, tmp_path, tiny_models):
     assert "No problem was found." in finished.output
-    # Sampling, NLI for two signals, inspection and the label.
-    assert finished.output.count("has been submitted with SLURM jobid") == 4
+    # Sampling, NLI for two signals, inspection, the plugins and the label.
+    assert finished.output.count("has been submitted with SLURM jobid") == 5
     assert "Activating conda environment" in finished.output
     assert "AUROC" in (finished.folder / "results/mine/report.html").read_text()
     local = Checkout(tmp_path, tiny_models)
+    (tmp_path / "white_box.py").write_text(WHITE_BOX)
     local.run("results/mine/scores.parquet", **STUDY)
     assert_same_scores(finished.frame("scores.parquet"), local.frame("scores.parquet"))
 
 
 def test_the_launcher_plans_every_preset_without_torch(finished):
-    assert not [*finished.folder.glob("launcher/lib/*/site-packages/torch")]
+    for package in ("torch", "sortedcontainers"):
+        assert not [*finished.folder.glob(f"launcher/lib/*/site-packages/{package}")]
     columns = ["question", "golden_answer", "improper"]
     columns += [f"{c}_{name}" for c in ("answer", "judge") for name in ("fid", "gpt35", "chatgpt")]
-    row = dict.fromkeys(columns, "no")
-    pd.DataFrame([row]).to_json(
+    rows = [dict.fromkeys(columns, "no")] * 1000  # A preset names rows by their numbers.
+    pd.DataFrame(rows).to_json(
         finished.folder / "evouna_triviaqa.jsonl", orient="records", lines=True
     )
     for name in ("mot_date_gpt35", "mot_gsm8k_gpt4"):

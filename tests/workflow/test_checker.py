@@ -288,7 +288,7 @@ def test_every_input_of_a_users_detector_has_its_documented_shape(tiny_models, o
     assert {name: value.shape for name, value in seen.items() if hasattr(value, "shape")} == {
         **{"logprobs": (2,), "top_logprobs": (2, 10), "entropies": (2,), "clusters": (3,)},
         **{"entailment": (3, 3, 3), "similarity": (3, 3), "cosines": (3, 3)},
-        **{"state_products": (5, 3, 3), "self_attention": (2, 4, 4)},
+        **{"state_products": (5, 3, 3), "self_attention": (2, 4, 4), "hidden_states": (2, 5, 32)},
     }
     assert seen["sample_logprobs"][1] == pytest.approx(seen["logprobs"])
     assert seen["cosines"][0, 2] == pytest.approx(1)

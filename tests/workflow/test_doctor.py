@@ -150,7 +150,8 @@ def test_on_a_cluster_one_job_checks_the_cards_memory(checkout, cluster, hub):
     checkout.study |= {"models": [QWEN, {"name": LLAMA, "gpus": 2}]}
     env = hub.env | cluster.env | PRETEND_GPUS | {"PRETEND_GIGABYTES": "16"}
     output = doctor(checkout, "--profile", "slurm", env=env, fails=True)
-    [problem] = re.findall("PROBLEM.*", output)
+    # The two pretended checkpoints may not fit on the real disk.
+    [problem] = [line for line in re.findall("PROBLEM.*", output) if "Disk space" not in line]
     assert f"{QWEN}: It needs about 24 GB in bfloat16, and has 1 card(s) of 16 GB" in problem
     assert "ok        Model cache" in output
 

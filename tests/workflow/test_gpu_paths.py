@@ -29,6 +29,7 @@ from secondguess.models.hardware import pick_device
 from secondguess.models.loading import load_model
 from secondguess.records import Features, Generation, Question
 from secondguess.runtime.gpus import HELD_GPUS
+from secondguess.signals import signal
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
 
@@ -186,8 +187,17 @@ def test_checker(tiny_models, count):
     def scores(**placing):
         model = {"name": tiny_models["lm"], "dtype": "float32", **placing}
         settings = {"sampling": {"max_new_tokens": 4}, "helpers": {"nli": tiny_models["nli"]}}
-        [result] = Checker(model, detectors="msp,aic,se,rauq", **settings).ask("w1 w2")
+        detectors = ["msp", "aic", "se", "rauq", mine]
+        [result] = Checker(model, detectors=detectors, **settings).ask("w1 w2")
         return result.scores
+
+    @signal
+    def again(answers, ask, teacher_force):
+        replies = ask([answer.follow_up("w3") for answer in answers], max_new_tokens=2)
+        return [reading.logprobs.sum() for reading in teacher_force(replies)]
+
+    def mine(hidden_states, again):
+        return hidden_states[-1, 2].mean() + again
 
     expected = scores(device="cpu")
     with pretend_gpus(count):

@@ -4,15 +4,21 @@
 studies, their `results/work/` and trained detectors, and under `expected/` the release's results.
 """
 
+import contextlib
 import json
 import tarfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+from builders import resolved
 from conftest import ROOT, Checkout, need_tagger
 
 from secondguess import Checker
+from secondguess.checker.engine import Engine, Learnt
+from secondguess.pipeline.planner import plan_study
+from secondguess.records import Question
 
 ARCHIVE = ROOT / "tests/golden/release-1/work.tar.xz"
 MODEL_RULES = {
@@ -40,8 +46,17 @@ def read_expected(folder, name):
     return json.loads((folder / "expected" / name).read_text())
 
 
-def assert_no_model_is_planned(checkout, judges=0):
+def missing_signals(checkout):
+    with contextlib.chdir(checkout.folder):
+        shards = plan_study(checkout.study).signals
+        return {shard.spec.signal for path, shard in shards.items() if not Path(path).exists()}
+
+
+def assert_no_model_is_planned(checkout, judges=0, rereads=False):
+    """`all` and `stack` now read the answers under a second prompt, which the release did not."""
     planned = checkout.planned()
+    if rereads:
+        assert (missing_signals(checkout), planned.pop("inspect_answers")) == ({"rereading"}, 1)
     assert planned.get("judge_answers", 0) == judges
     assert "collect_scores" in planned
     assert not planned.keys() & MODEL_RULES
@@ -53,7 +68,7 @@ def rerun(tmp_path_factory):
     need_tagger()
     checkout = released_checkout(tmp_path_factory.mktemp("released"), "signals")
     # Its endpoint is gone, so nothing may be requested.
-    assert_no_model_is_planned(checkout, judges=len(CORRECTED))
+    assert_no_model_is_planned(checkout, judges=len(CORRECTED), rereads=True)
     work = checkout.folder / "results/work"
     corrected = [file for name in CORRECTED for file in work.glob(f"quality/*/{name}_*.parquet")]
     files = [file for file in work.rglob("*") if file.is_file() and file not in corrected]
@@ -65,7 +80,7 @@ def rerun(tmp_path_factory):
 
 @pytest.mark.parametrize("study", ["kinds", "trained"])
 def test_no_model_runs_again_for_any_kind_of_model_task_or_feature(tmp_path, study):
-    assert_no_model_is_planned(released_checkout(tmp_path, study))
+    assert_no_model_is_planned(released_checkout(tmp_path, study), rereads=study == "trained")
 
 
 def test_other_sampling_settings_do_not_take_the_stored_answers(tmp_path):
@@ -122,3 +137,18 @@ def test_stored_trained_detectors_give_the_scores_of_the_release(tmp_path, monke
     assert {*expected["claims"][0]} >= {"probe", "saplma", "lookback-lens", "uhead"}
     for claim, scores in zip(result.claims, expected["claims"], strict=True):
         assert claim.scores == pytest.approx(scores, rel=1e-3, abs=1e-4)
+
+
+def test_a_finished_study_deploys_the_form_of_stack_that_it_trained(tmp_path, monkeypatch):
+    unpack(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    expected = read_expected(tmp_path, "trained.json")
+    settings = expected["settings"]
+    [file] = (entry["weights"] for entry in settings["detectors"] if entry["name"] == "stack")
+    config = {key: settings[key] for key in ("prompt", "sampling")} | {"detectors": ["stack"]}
+    study = resolved(config | {"name": "x", "models": [settings["model"]], "datasets": ["nq"]})
+    learnt = {("stack", "answer"): Learnt({}, weights=Path(file))}
+    question, *given = expected["asked"].values()
+    asked = Question("0", question, [], "", *given)
+    [scored] = Engine(study, study.models[0], study.datasets[0], None, learnt).run([asked])
+    assert scored.scores["stack"] == pytest.approx(expected["scores"]["stack"], rel=1e-3)

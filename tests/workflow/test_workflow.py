@@ -36,6 +36,7 @@ def finished(tmp_path_factory, tiny_models):
         "sampling": {"samples": 4, "max_new_tokens": 6},
         "detectors": DETECTORS,
         "sweeps": {
+            "detectors": ["aic", "ppl-aic", "energy-aic"],
             "thresholds": {"rouge": [0, 0.5]},
             "samples": [2, 4, 6],
             "layers": [1, 15, 30],

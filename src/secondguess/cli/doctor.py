@@ -20,10 +20,12 @@ from secondguess.doctor.scheduler import check_scheduler
 from secondguess.errors import UserError
 from secondguess.models.checkpoints import Size
 from secondguess.models.toolkit import load_tagger
+from secondguess.pipeline.metadata import metadata_of
 from secondguess.pipeline.plan import Plan
 from secondguess.pipeline.planner import plan_study
 from secondguess.pipeline.studyfile import read_study
 from secondguess.pipeline.work import WORK
+from secondguess.report.selection import selected
 from secondguess.runtime.gpus import visible_gpus
 from secondguess.storage import store
 
@@ -118,6 +120,8 @@ def _count_faults(findings: Iterable[Finding]) -> int:
 def main(options: Namespace) -> None:
     disable_progress_bars()
     plan = plan_study(read_study(options.file))
+    for table in plan.study.tables:
+        selected(table, metadata_of(plan.study))  # It refuses a name that the study lacks.
     findings, sizes = check_downloads(plan, _is_due)
     faults = _count_faults([Finding("Study", f"{options.file} is valid"), *findings])
     if options.profile:

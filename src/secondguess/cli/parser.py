@@ -14,6 +14,12 @@ from secondguess.tasks.registry import TASKS
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
+def _count(word: str) -> int:
+    if not word.isdecimal() or not int(word):
+        raise argparse.ArgumentTypeError(f"it should be a whole number above 0, not '{word}'")
+    return int(word)
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "secondguess",
@@ -28,6 +34,9 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "Write a commented study and a sample file of questions.")
     init.add_argument("folder", nargs="?", default=".", type=Path, help="by default, this one")
+    init.add_argument(
+        "--paper", action="store_true", help="with a detector of your own, and a manuscript"
+    )
 
     run = command(
         "run",
@@ -91,6 +100,39 @@ def _parser() -> argparse.ArgumentParser:
     ask.add_argument("--unit", choices=["sentence", "word"], help="of --claims")
     ask.add_argument("--extractor", metavar="MODEL", help="for --claims: it writes atomic claims")
     ask.add_argument("--json", action="store_true", help="print one JSON object a line")
+
+    export = command("export", "Pack a finished study for a reviewer.")
+    export.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
+    export.add_argument(
+        "-o", "--out", type=Path, help="a new folder or a .zip file; by default, NAME-artifact"
+    )
+    export.add_argument(
+        "--include",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="PATH",
+        help="a further file or folder, such as one that your code reads; repeat it for more",
+    )
+    export.add_argument(
+        "--with-text", action="store_true", help="include your files of questions, and the answers"
+    )
+    export.add_argument(
+        "--with-secrets", action="store_true", help="keep servers' addresses, and any credentials"
+    )
+
+    rebuild = command("rebuild", "Make a finished study's tables again from its scores alone.")
+    rebuild.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
+    rebuild.add_argument(
+        "--check", action="store_true", help="change nothing, and fail if a table would change"
+    )
+
+    verify = command("verify", "Check a slice of a finished study against its model.")
+    verify.add_argument("file", nargs="?", default="study.yaml", type=Path, metavar="FILE")
+    verify.add_argument("--model", help="which of the study's; by default, the first")
+    verify.add_argument("--dataset", help="which of the study's; by default, the first")
+    verify.add_argument("--questions", type=_count, default=40, metavar="N", help="by default, 40")
+    verify.add_argument("--batch-size", type=_count, metavar="N", help="questions decoded at once")
     return parser
 
 

@@ -7,11 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from secondguess.errors import UserError
-from secondguess.pipeline.studyfile import read_study
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the workflow, and an editable install finds the checkout's.
-SHIPPED = _PACKAGE / "_workflow" if (_PACKAGE / "_workflow").is_dir() else _PACKAGE.parents[1]
+from secondguess.pipeline.studyfile import read_whole_study
+from secondguess.runtime.shipped import SHIPPED
 
 
 def profile_folder() -> str:
@@ -28,10 +25,7 @@ def _options(words: list[str]) -> list[str]:
     """Build Snakemake's options from what follows `secondguess run`."""
     studies = [word for word in words if word.lower().endswith((".yaml", ".yml"))]
     file = words[0] if words and not words[0].startswith("-") else next(iter(studies), "study.yaml")
-    if not Path(file).is_file():
-        raise UserError(f"There is no study {file} in {Path.cwd()}. `secondguess init` writes one.")
-    if not isinstance(read_study(Path(file)), dict):
-        raise UserError(f"{file} is not a study. `secondguess init` writes one to start from.")
+    read_whole_study(Path(file))
     # Snakemake's options take several values, so the study's name cannot stay among them.
     rest = [word for word in words if word not in {file, "--configfile"}]
     rest = [part for w in rest for part in (w.split("=", 1) if w.startswith("--profile=") else [w])]

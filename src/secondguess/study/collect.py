@@ -1,12 +1,14 @@
 """Collect the files in `results/<name>/` from which everything else is made."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from secondguess.evaluation.folds import asked_text, groups_of
+from secondguess.evaluation.folds import FOLDS, asked_text, groups_of
 from secondguess.records import Capability, Generation, Question
 from secondguess.signals.registry import SIGNALS
 from secondguess.storage import store
@@ -95,11 +97,49 @@ def labels(parts: Sequence[Part], facts: pd.DataFrame) -> pd.DataFrame:
     return judged.merge(facts[[*place, "status", "group"]], on=place)
 
 
+def seeds(parts: Sequence[Part]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return each seed's scores, and the labels of the very answers that they are of."""
+    facts: dict[str, pd.DataFrame] = {}  # Seeds may share their answers.
+    scored, labelled = [], []
+    for part in parts:
+        if (run := digest(part["answers"])) not in facts:
+            facts[run] = answers([part["answers"]])[1]
+        scored.append(scores(part["scores"]).assign(seed=part["seed"]))
+        labelled.append(labels(part["labels"], facts[run]).assign(seed=part["seed"]))
+    return pd.concat(scored, ignore_index=True), pd.concat(labelled, ignore_index=True)
+
+
+def nested(parts: Sequence[Part]) -> pd.DataFrame:
+    """Return the scores by which the variant of a trained detector is chosen for each fold."""
+    names = [f"without_{fold}" for fold in range(FOLDS)]
+    frames = (
+        store.read_table(p["path"], ["id", "fold", *(f"{p['column']}@{k}" for k in range(FOLDS))])
+        .rename_columns(["id", "fold", *names])
+        .to_pandas()
+        .assign(**p)
+        for p in parts
+    )
+    return _stack(frames, " ".join(["model dataset id detector seed fold", *names]))
+
+
+def _swept(part: Part) -> Iterator[pd.DataFrame]:
+    table, judged = store.read_frame(part["path"]), _judged(part)
+    settings = {part["column"]: part["setting"]}
+    if part["setting"] is None:
+        names = (name.rpartition("@") for name in table.columns)
+        settings = {f"{own}@{layer}": layer for own, _, layer in names if own == part["column"]}
+    for column, setting in settings.items():
+        # float32 halves a committed file that has a score for every layer.
+        found = table[["id"]].assign(score=table[str(column)].astype(np.float32))
+        yield found.merge(judged, on="id").assign(**{**part, "setting": float(setting)})
+
+
 def sweeps(parts: Sequence[Part]) -> pd.DataFrame:
     """Pair each run's scores with its own labels, since 16-bit runs can differ in a few answers."""
     frames = (
-        store.read_frame(part["path"]).merge(_judged(part), on="id").assign(**part)
-        for part in parts
+        frame.sort_values("setting", kind="stable")
+        for _, own in groupby(parts, itemgetter("axis"))
+        for frame in [pd.concat(frame for part in own for frame in _swept(part))]
     )
     return _stack(frames, "model dataset axis setting id detector score label wrong")
 

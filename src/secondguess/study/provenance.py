@@ -3,7 +3,7 @@
 import csv
 import platform
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path, PurePath
 from typing import Any
@@ -26,6 +26,7 @@ _STAGES = {
     "consult_judge": "semantics",
     **dict.fromkeys(["consult_model", "consult_endpoint"], "consulting"),
     **dict.fromkeys(["score_detector", "score_sweep", "train_detectors"], "detectors"),
+    "train_variants": "detectors",
     **dict.fromkeys(["label_rouge", "label_lexical", "label_semantic", "judge_answers"], "labels"),
 }
 
@@ -39,6 +40,15 @@ def without_paths(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(("/", "~", "../")):
         return PurePath(value).name
     return value
+
+
+def differences(then: Any, now: Any, place: str = "") -> Iterator[str]:
+    """Name the keys that differ. One that did not exist when the study ran is no change."""
+    if isinstance(then, dict) and isinstance(now, dict) and not place.endswith("extra_body"):
+        for key, value in then.items():
+            yield from differences(value, now.get(key), f"{place}.{key}".lstrip("."))
+    elif then != now:
+        yield place
 
 
 def name_of(model: ModelSpec) -> str:
@@ -85,6 +95,15 @@ def fingerprints(study: ResolvedStudy) -> dict[str, Any]:
             questions.setdefault(model, {})[dataset] = found.selection.content
     files = {name: digest for name, digest in study.fingerprints.items() if digest}
     return {"files": files, "model_code": study.model_code, "questions": questions}
+
+
+def _marked_spans(study: ResolvedStudy) -> list[list[int]]:
+    """Return the models and datasets, by their places in the study, whose files mark spans."""
+    return [
+        [study.models.index(model), study.datasets.index(dataset)]
+        for model, dataset in study.pairs
+        if study.slices[model.name, dataset.name].has_spans
+    ]
 
 
 def outputs_by_stage(plan: Plan) -> dict[str, list[str]]:
@@ -149,6 +168,8 @@ def provenance(
             "models": models,
             "data": {run.dataset: _data(plan, run) for run in plan.scores},
             "fingerprints": fingerprints(plan.study),
+            "left_out": plan.study.left_out,
+            "marked_spans": _marked_spans(plan.study),
             "packages": {"secondguess": __version__, "python": platform.python_version()}
             | {"snakemake": snakemake_version}
             | {name: version(name) for name in _PACKAGES},
