@@ -59,7 +59,7 @@ def main() -> None:
         *(e.EigenScore(), e.SemanticEntropy(), e.ClaimConditionedProbability()),
     ]
     started = time.perf_counter()
-    for question in PROMPTS:
+    for question, _ in TASK["questions"]:
         stats: dict[str, Any] = {"model": model, "input_texts": [question]}
         with torch.no_grad():
             for calculator in calculators:

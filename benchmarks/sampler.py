@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -87,22 +87,42 @@ def generate_twice(model: Any, prompts: Prompts, stops: list[int], batch: int) -
         )
 
 
+class Grown(NamedTuple):
+    operations: float  # of the linear layers, once for each distinct prefix
+    tokens: int  # of all answers
+    greedy: list[list[int]]
+
+
+def linear_sizes(model: Any) -> tuple[int, int]:
+    """Count the weights of the body's linear layers and of the head, before they are packed."""
+    head = model.get_output_embeddings().weight.numel()
+    linear = sum(m.weight.numel() for m in model.modules() if isinstance(m, torch.nn.Linear))
+    return linear - head, head
+
+
 def grow(
-    model: Any, prompts: Prompts, stops: list[int], batch: int | None = None, pooled: bool = True
-) -> float:
-    """The operations of the linear layers that the trees need: once for each distinct prefix."""
-    ids, nodes = [str(i) for i in range(len(prompts))], 0
-    sampler = TreeSampler(model, DECODING, stops, batch)
+    model: Any,
+    prompts: Prompts,
+    stops: list[int],
+    batch: int | None = None,
+    pooled: bool = True,
+    decoding: Decoding = DECODING,
+) -> Grown:
+    ids, nodes, tokens, greedy = [str(i) for i in range(len(prompts))], 0, 0, {}
+    sampler = TreeSampler(model, decoding, stops, batch)
     if not pooled:
         sampler.pooled_up_to = 0
     for tree in sampler.grow(prompts, ids):
         nodes += len(
             {(*leaf.tokens[: n + 1],) for leaf in tree.leaves for n in range(len(leaf.tokens))}
         )
+        tokens += sum(len(leaf.tokens) * len(leaf.members) for leaf in tree.leaves)
+        greedy[tree.index] = tree.leaves[0].tokens
     shared = len(os.path.commonprefix(prompts))
     read = shared + sum(len(prompt) - shared for prompt in prompts)
     body, head = model.linear_sizes
-    return 2 * ((read + nodes) * body + (len(prompts) + nodes) * head)
+    operations = 2 * ((read + nodes) * body + (len(prompts) + nodes) * head)
+    return Grown(operations, tokens, [greedy[index] for index in range(len(prompts))])
 
 
 def timed(run: Callable[[], Any]) -> tuple[float, Any]:
@@ -170,9 +190,7 @@ def main() -> None:
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
     model, prompts, stops = load(options)
-    head = model.get_output_embeddings().weight.numel()
-    linear = sum(m.weight.numel() for m in model.modules() if isinstance(m, torch.nn.Linear))
-    model.linear_sizes = linear - head, head
+    model.linear_sizes = linear_sizes(model)
     machine = f"{hardware.describe(model.device)}, {str(model.dtype).removeprefix('torch.')}"
     print(f"{machine}, torch {torch.__version__}, transformers {transformers.__version__}")
 
@@ -189,12 +207,12 @@ def main() -> None:
         for examples, part in prompts.items():
             if options.examples not in (None, examples):
                 continue
-            seconds, needed = timed(partial(run, part[:count]))
+            seconds, grown = timed(partial(run, part[:count]))
             rows.append(
                 {"engine": engine, "examples": examples, "questions": len(part[:count])}
                 | {"seconds": round(seconds / len(part[:count]), 4)}
                 | {
-                    "gflops": needed and round(needed / seconds / 1e9, 1),
+                    "gflops": grown and round(grown.operations / seconds / 1e9, 1),
                     "peak": round(peak / 1e9, 1),
                 }
                 | {"hardware": machine}

@@ -3,6 +3,7 @@
 The scores are synthetic, and the model is a tiny random one, so that only our own work counts.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -41,7 +42,7 @@ def questions(path: Path, count: int) -> str:
     return path.name
 
 
-def evaluation(folder: Path, count: int = 100_000) -> Iterator[Row]:
+def evaluation(folder: Path, count: int) -> Iterator[Row]:
     random, names = (
         np.random.default_rng(0),
         [n for n, m in METHODS.items() if m.in_papers and "relative" not in n][:40],
@@ -54,6 +55,10 @@ def evaluation(folder: Path, count: int = 100_000) -> Iterator[Row]:
     store.write_frame(results / "scores.parquet", pd.concat(scores))
     labels = place.assign(label="rouge", quality=1.0 - wrong, wrong=wrong)
     store.write_frame(results / "labels.parquet", labels)
+    stats = place.assign(truncated=False, greedy_tokens=4, answer_words=2, reference_words=2)
+    store.write_frame(results / "answer_stats.parquet", stats)
+    costs = pd.DataFrame({"model": "a/b", "dataset": "nq", "detector": names})
+    store.write_frame(results / "costs.csv", costs.assign(decoded_tokens=4, helper_inputs=0))
     study = {"models": ["a/b"], "datasets": ["nq"], "detectors": names, "labels": ["rouge"]}
     targets = [
         str(results.relative_to(folder) / name) for name in ("metrics.csv", "thresholds.csv")
@@ -65,24 +70,24 @@ def evaluation(folder: Path, count: int = 100_000) -> Iterator[Row]:
     )
 
 
-def planning(folder: Path) -> Iterator[Row]:
+def planning(folder: Path, count: int) -> Iterator[Row]:
     study = {
         "models": [f"owner/model-{number}" for number in range(10)],
-        "datasets": [questions(folder / f"set{number}.jsonl", 10_000) for number in range(10)],
+        "datasets": [questions(folder / f"set{number}.jsonl", count // 10) for number in range(10)],
     }
     yield (
-        "Planning 10 models, 10 datasets and 10,000 questions each",
+        f"Planning 10 models, 10 datasets and {count // 10:,} questions each",
         *snakemake(folder, study, "-n"),
     )
 
 
-def growth(folder: Path) -> Iterator[Row]:
-    sys.path.insert(0, str(ROOT / "tests"))
+def growth(folder: Path, most: int) -> Iterator[Row]:
+    sys.path.insert(0, str(ROOT / "tests/support"))
     import tiny
 
     tiny.language_model("llama").save_pretrained(folder / "lm")
     tiny.word_tokenizer([f"w{i}" for i in range(44)]).save_pretrained(folder / "lm")
-    for count in (1000, 10_000):
+    for count in (most // 100, most // 10):
         (own := folder / str(count)).mkdir()
         study = {"models": [str(folder / "lm")], "datasets": [questions(own / "q.jsonl", count)]}
         study |= {"detectors": ["msp", "aic", "energy-aic"], "labels": ["rouge"], "shard_size": 500}
@@ -92,14 +97,17 @@ def growth(folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    rows = []
-    for part in (evaluation, planning, growth):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            with tempfile.TemporaryDirectory() as folder:
-                rows += part(Path(folder))
+    parts = {part.__name__: part for part in (evaluation, planning, growth)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", help=f"only print some of {', '.join(parts)}")
+    parser.add_argument("--questions", type=int, default=100_000, help="of the largest case")
+    options, rows = parser.parse_args(), []
+    for name in options.parts or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            rows += parts[name](Path(folder), options.questions)
     found = pd.DataFrame(rows, columns=["what", "seconds", "peak_gb"]).round(2)
     print(found.to_string(index=False))
-    if not sys.argv[1:]:
+    if not options.parts:
         store.write_frame(ROOT / "benchmarks/scale.csv", found)
 
 

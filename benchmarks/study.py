@@ -1,8 +1,7 @@
 """Time a whole study against lm-polygraph's scoring. It writes benchmarks/study.csv.
 
-Both get the same model, dtype, prompts, NLI model, samples and detectors. Ours is one command from
-an empty folder to the report. lm-polygraph is too slow for as many questions: polygraph_study.py
-scores the first few, and is charged its time for each of those, and none for starting.
+Both get the same questions, model, dtype, prompts, NLI model, samples and detectors. Ours is one
+command from an empty folder to the report. polygraph_study.py is charged no time for starting.
 """
 
 import argparse
@@ -29,8 +28,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("python", type=Path, help="of the environment that has lm-polygraph")
     parser.add_argument("questions", type=Path)
-    parser.add_argument("--count", type=int, default=400, help="questions for secondguess")
-    parser.add_argument("--few", type=int, default=12, help="the first of them, for lm-polygraph")
+    parser.add_argument("--count", type=int, default=100, help="questions")
+    parser.add_argument("--out", type=Path, default=HERE / "study.csv")
     options = parser.parse_args()
     python = str(options.python.absolute())
     study: dict[str, Any] = {
@@ -49,16 +48,16 @@ def main() -> None:
 
         plan, ran = plan_study(study), store.read_json("results/timed/provenance.json")
         print(ran["seconds_per_stage"])
-        first = [*read_generations(plan.answer_runs[0].shards[:1], 0)][: options.few]
+        asked = [*read_generations(plan.answer_runs[0].shards, 0)]
         task = {"model": MODEL, "dtype": ran["models"][MODEL]["dtypes"][0]}
         task |= {"nli": plan.study.helpers.nli, "sampling": plan.study.sampling.model_dump()}
-        task |= {"questions": [[found.question, found.prompt.tolist()] for found in first]}
+        task |= {"questions": [[found.question, found.prompt.tolist()] for found in asked]}
         Path("task.json").write_text(json.dumps(task))
         subprocess.run([python, HERE / "polygraph_study.py", "task.json", "time.json"], check=True)
         theirs = json.loads(Path("time.json").read_bytes())
-    rows = [("lm-polygraph", len(first), theirs), ("secondguess", options.count, ours)]
+    rows = [("lm-polygraph", len(asked), theirs), ("secondguess", len(asked), ours)]
     table = pd.DataFrame(rows, columns=["tool", "questions", "seconds"]).round(1)
-    store.write_frame(HERE / "study.csv", table)
+    store.write_frame(options.out, table)
     print(table.to_string(index=False))
 
 
