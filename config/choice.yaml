@@ -1,4 +1,4 @@
-# Multiple choice at a size for a laptop. docs/tasks.md has the result, and says which
+# Multiple choice at a size for a laptop. docs/findings.md has the result, and says which
 # questions it is for.
 name: choice
 models: [{name: google/flan-t5-base, dtype: float32}]

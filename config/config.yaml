@@ -38,6 +38,7 @@ sweeps:
   dataset: nq
   label: semantic
   thresholds: {rouge: [0.3, 0.5, 0.7], semantic: [0.7, 0.8, 0.9]}
+  detectors: [aic, ppl-aic, energy-aic]
   samples: [5, 10, 15, 20, 25]
   layers: all
   temperature: [0.3, 0.5, 0.7, 0.9, 1.0]

@@ -1,5 +1,5 @@
 # Existing answers with people's labels: EVOUNA's TriviaQA part (wangcunxiang/QA-Eval, EVOUNA/TQ.json).
-# Put it here as evouna_triviaqa.jsonl. docs/guides/answers.md has the result.
+# Put it here as evouna_triviaqa.jsonl. docs/findings.md has the result.
 name: evouna
 unanswered: wrong
 models:

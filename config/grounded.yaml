@@ -1,5 +1,5 @@
 # Do the answers follow from their passages? RAGTruth's responses, with people's labels.
-# docs/grounding.md has the results. The copy is FaithJudge's (vectara/FaithJudge, eval_data/): put
+# docs/findings.md has the results. The copy is FaithJudge's (vectara/FaithJudge, eval_data/): put
 # ragtruth_qa.jsonl, ragtruth_summary.jsonl and ragtruth_data2txt.jsonl in the folder that
 # SECONDGUESS_DATA_DIR names. The Hub's copy has more sources, so its figures will differ.
 name: grounded

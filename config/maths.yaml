@@ -1,4 +1,4 @@
-# Worked solutions at a size for a laptop. docs/tasks.md has the result.
+# Worked solutions at a size for a laptop. docs/findings.md has the result.
 name: maths
 models: [{name: HuggingFaceTB/SmolLM2-360M-Instruct, dtype: float32}]
 datasets: [{name: svamp, limit: 300}]

@@ -29,6 +29,7 @@ labels: [rouge, semantic]
 sweeps:
   model: HuggingFaceTB/SmolLM2-360M-Instruct
   dataset: triviaqa
+  detectors: [aic, ppl-aic, energy-aic]
   samples: [5, 10, 15, 20, 25]
   layers: all
 shard_size: 200

@@ -27,15 +27,12 @@ detectors:
   - energy-aic
   - ccp
   - ccp-aic
-  - probe
-  - stack-greedy
-  - stack
 labels: [rouge, semantic]
-transfer: [{train: nq}, {train: triviaqa}, {train: halueval}]
 sweeps:
   model: HuggingFaceTB/SmolLM2-360M-Instruct
   dataset: triviaqa
   thresholds: {rouge: [0.3, 0.5, 0.7], semantic: [0.7, 0.8, 0.9]}
+  detectors: [aic, ppl-aic, energy-aic]
   samples: [5, 10, 15, 20, 25]
   layers: all
   temperature: [0.3, 0.5, 0.7, 1.0]

@@ -18,5 +18,5 @@ labels:
   - {name: chrf, tasks: [translation]}
   - rouge
 # The same largest sample count as in small.yaml, so that the two share this generation too.
-sweeps: {dataset: triviaqa, samples: [5, 10, 15, 20, 25]}
+sweeps: {dataset: triviaqa, detectors: [aic, ppl-aic, energy-aic], samples: [5, 10, 15, 20, 25]}
 shard_size: 200

@@ -1,4 +1,4 @@
-# The tutorial's comparison (Panov, UncertaiNLP at EMNLP 2025), with every other detector beside its
+# The tutorial's comparison (Panov, UncertaiNLP at EMNLP 2025), with the AIC paper's detectors beside its
 # own. The tutorial names the models and the tasks. The datasets and the labels are our choice.
 name: tutorial
 unanswered: wrong

@@ -1,6 +1,6 @@
 # Picking among large models' stored solutions, from MurongYue/LLM_MoT_cascade. Put them here as
 # mot_date_gpt35.jsonl and mot_gsm8k_gpt4.jsonl. They have no greedy answer, so the first sample
-# stands in for it. docs/tasks.md has the result.
+# stands in for it. docs/findings.md has the result.
 name: votes
 models:
   - {name: GPT-3.5, datasets: [Dates], answers: generated.0, samples: generated}
