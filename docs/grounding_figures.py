@@ -1,4 +1,4 @@
-"""The tables of docs/grounding.md, from the committed study of RAGTruth."""
+"""The tables of docs/findings.md from the committed study of RAGTruth."""
 
 from functools import cache
 

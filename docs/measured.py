@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from secondguess.labels.registry import LABELLERS
-from secondguess.report.results import dataset_title, interval, percent
+from secondguess.report.results import interval, percent
 from secondguess.storage import store
 
 ROOT = Path(__file__).parents[1]
@@ -82,43 +82,7 @@ def evouna() -> str:
     return table(["AUROC by people's labels", *header], rows)
 
 
-def headline() -> str:
-    metrics = store.read_frame(ROOT / "results/scale/metrics.csv")
-    metrics = metrics.query("dataset == 'triviaqa' and label == 'rouge' and metric == 'auroc'")
-    by_model = [rows.set_index("detector") for _, rows in metrics.groupby("model", sort=False)]
-    names = [rows["model"].iloc[0].split("/")[1].removesuffix("-Instruct") for rows in by_model]
-    rows = [
-        [
-            f"`{name}`",
-            *(f"{percent(m.loc[name, 'value'])} {interval(m.loc[name])}" for m in by_model),
-        ]
-        for name in ("msp", "ppl", "ppl-aic", "energy", "energy-aic")
-    ]
-    return table(
-        [f"AUROC, {metrics['n'].iloc[0]:,} {dataset_title('triviaqa')} questions", *names], rows
-    )
-
-
-def claims() -> str:
-    small, scale = (
-        store.read_frame(ROOT / f"results/{s}/paper_claims.csv") for s in ("small", "scale")
-    )
-    rows = [
-        [ours["claim"].replace("|", r"\|"), *(_verdict(row) for row in (ours, scale.loc[index]))]
-        for index, ours in small.iterrows()
-    ]
-    return table(["Claim", "`small`", "`scale`"], rows)
-
-
-def _verdict(row: Any) -> str:
-    return (
-        ""
-        if row["numbers"].startswith("Not measured")
-        else f"**{row['verdict']}**. {row['numbers']}"
-    )
-
-
-def _points(row: Any, name: str = "value", signed: bool = False) -> str:
+def points(row: Any, name: str = "value", signed: bool = False) -> str:
     return ("{:+.1f} [{:+.1f}, {:+.1f}]" if signed else "{:.1f} [{:.1f}, {:.1f}]").format(
         *(100 * row[column] for column in (name, "low", "high"))
     )
@@ -129,7 +93,7 @@ def _against_msp(found: pd.DataFrame, corner: str) -> str:
 
     def cell(row: Any) -> str:
         mark = "**" if row["gain_low"] > 0 else "*" if row["gain_high"] < 0 else ""
-        return f"{mark}{_points(row)}{mark}"
+        return f"{mark}{points(row)}{mark}"
 
     datasets = [*found["dataset"].unique()]
     rows = [
@@ -174,36 +138,17 @@ def claim_results() -> str:
     return table(header, rows)
 
 
-def _benchmark(name: str) -> pd.DataFrame:
+def benchmark(name: str) -> pd.DataFrame:
     return store.read_frame(ROOT / f"benchmarks/{name}.csv")
 
 
-def stack() -> str:
-    found = _benchmark("stack")
-    baselines = [*found["baseline"].unique()]
-    rows = [
-        [f"`{name}`", str(labels), percent(own["auroc"].iloc[0])]
-        + [_points(row, "gain", signed=True) for _, row in own.iterrows()]
-        for (name, labels), own in found.groupby(["detector", "labels"], sort=False)
-    ]
-    return table(["Detector", "Labels", "AUROC", *(f"Over `{name}`" for name in baselines)], rows)
-
-
-def stack_transfer() -> str:
-    found = _transferred("small", "metric == 'auroc'")
-    place = (found["train"] == found["dataset"]).map({True: "own", False: "other"})
-    means = found.groupby(["detector", place], sort=False)["value"].mean().unstack()
-    rows = [[f"`{name}`", *map(percent, row[["own", "other"]])] for name, row in means.iterrows()]
-    return table(["Mean AUROC", "Trained on the same dataset", "Trained on another"], rows)
-
-
 def adaptive() -> str:
-    found = _benchmark("adaptive")
+    found = benchmark("adaptive")
     whole = found["tokens"].iloc[0]
     rows = [
         [str(rule), f"{own['tokens'].iloc[0]:.1f} ({own['tokens'].iloc[0] / whole:.0%})"]
         + [
-            _points(row, "change", signed=True) if index else percent(row["auroc"])
+            points(row, "change", signed=True) if index else percent(row["auroc"])
             for _, row in own.iterrows()
         ]
         for index, (rule, own) in enumerate(found.groupby("rule", sort=False))
@@ -219,7 +164,7 @@ def verdicts() -> str:
         "finds_lead": "A lead of five points is found",
         "interval_covers": "A trained detector's interval covers",
     }
-    found = _benchmark("verdicts")
+    found = benchmark("verdicts")
     counts, rows = sorted(found["detectors"].unique()), []
     for (measure, case), own in found.groupby(["measure", "case"], sort=False):
         rates = {row.detectors: f"{row.rate:.1%}" for row in own.itertuples()}
@@ -229,23 +174,8 @@ def verdicts() -> str:
     return table(["", "Case", "Trials", *detectors], rows)
 
 
-def sampler() -> str:
-    found = _benchmark("sampler")
-    slowest = found.query("engine == 'generate'").set_index("examples")["seconds"]
-
-    def cell(row: Any) -> str:
-        peak = f", {row.gflops / row.peak:.0%} of the peak" if row.engine == "tree" else ""
-        return f"{row.seconds:.3g} ({slowest[row.examples] / row.seconds:.1f}x){peak}"
-
-    rows = [
-        [str(engine), str(count), *map(cell, own.itertuples())]
-        for (engine, count), own in found.groupby(["engine", "questions"], sort=False)
-    ]
-    return table(["Seconds per question", "Questions", "Four examples", "No examples"], rows)
-
-
 def general() -> str:
-    found = _benchmark("general")
+    found = benchmark("general")
     slowest = found["seconds"].iloc[0]
     rows = [
         [r.engine, str(r.questions), f"{r.seconds:.3g} ({slowest / r.seconds:.1f}x)"]
@@ -256,7 +186,7 @@ def general() -> str:
 
 def sweep() -> str:
     rows = []
-    for kind, own in _benchmark("sweep").groupby("kind"):
+    for kind, own in benchmark("sweep").groupby("kind"):
         exact = own.query("outcome == 'exact'")["decoders"].str.split().str[0]
         counts = [(exact == path).sum() for path in ("pooled", "cached", "plain")]
         others = ("refused", "wrong", "crash", "untried")
@@ -269,33 +199,23 @@ def sweep() -> str:
 
 def real_models() -> str:
     rows = []
-    for run, own in _benchmark("models").groupby("run"):
+    for run, own in benchmark("models").groupby("run"):
         first, scored = own.iloc[0], own.dropna(subset="value").to_dict("records")
         name = (
             f"{first['model'].rpartition('/')[2]}, {'easy-VQA' if run == 'images' else 'TriviaQA'}"
         )
         name += f", {str(run).replace('-', ' ')}" if str(run).startswith("thinking") else ""
         right = f"{first['right']} of {first['questions']}"
-        aurocs = "<br>".join(f"`{row['detector']}` {_points(row)}" for row in scored)
+        aurocs = "<br>".join(f"`{row['detector']}` {points(row)}" for row in scored)
         facts = [f"`{first['decoders']}`", right, str(first["empty"]), str(first["tokens"])]
         rows.append([name, *facts, aurocs])
     return table(["", "Path", "Right", "Empty", "Tokens in a reply", "AUROC"], rows)
 
 
-def whole_study() -> str:
-    found = _benchmark("study").eval("each = seconds / questions")
-    theirs = found["each"].iloc[0]
-    rows = [
-        [r.tool, str(r.questions), f"{r.seconds:.0f}", f"{r.each:.2f} ({theirs / r.each:.1f}x)"]
-        for r in found.itertuples()
-    ]
-    return table(["Tool", "Questions", "Seconds", "For each question"], rows)
-
-
 def checkpoints() -> str:
     rows = [
         [r.checkpoint, str(r.tokens), f"{r.mean:.1e}", f"{r.largest:.1e}", f"{r.mean_from_base:g}"]
-        for r in _benchmark("checkpoints").itertuples()
+        for r in benchmark("checkpoints").itertuples()
     ]
     header = ["Checkpoint", "Tokens", "Mean difference", "Largest", "Mean difference from the base"]
     return table(header, rows)
@@ -303,7 +223,7 @@ def checkpoints() -> str:
 
 def scale() -> str:
     rows = [
-        [r.what, f"{r.seconds:.0f}", f"{r.peak_gb:.2f}"] for r in _benchmark("scale").itertuples()
+        [r.what, f"{r.seconds:.0f}", f"{r.peak_gb:.2f}"] for r in benchmark("scale").itertuples()
     ]
     return table(["", "Seconds", "Largest process, GB"], rows)
 
@@ -311,6 +231,6 @@ def scale() -> str:
 def existing() -> str:
     rows = [
         [r.what, f"{r.seconds:.0f}", f"{r.cpu_seconds:.0f}", f"{r.peak_gb:.2f}"]
-        for r in _benchmark("existing").itertuples()
+        for r in benchmark("existing").itertuples()
     ]
     return table(["", "Seconds", "Processor seconds", "All processes, GB"], rows)

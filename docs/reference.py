@@ -7,15 +7,20 @@ import re
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+import experiment_figures
 import file_layouts
 import grounding_figures
 import measured
+import qa_figures
 import reproduced
+import reread_figures
+import speed_figures
 import task_figures
 from measured import ROOT, table
 from pydantic import BaseModel
 
 from secondguess import config
+from secondguess.config.tables import PaperTable
 from secondguess.detectors import registry
 from secondguess.detectors.inputs import INPUTS
 from secondguess.records import describe_capability
@@ -34,6 +39,7 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "`helpers`": config.Helpers,
     "`claims`": config.ClaimSettings,
     "An entry of `transfer`": config.Transfer,
+    "An entry of `tables`": PaperTable,
     "`selective`": config.Selective,
     "`sweeps`": config.Sweeps,
 }
@@ -87,8 +93,12 @@ def generated() -> dict[Path, str]:
     """Each file as it should be. A part lies between `<!-- name -->` and `<!-- end -->`."""
     parts = (
         vars(measured)
+        | vars(qa_figures)
+        | vars(speed_figures)
         | vars(task_figures)
+        | vars(experiment_figures)
         | vars(reproduced)
+        | vars(reread_figures)
         | vars(grounding_figures)
         | vars(file_layouts)
         | {

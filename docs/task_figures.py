@@ -1,4 +1,4 @@
-"""The tables of docs/tasks.md, from the committed studies of multiple choice, maths and votes."""
+"""The tables of docs/findings.md from the committed studies of multiple choice, maths and votes."""
 
 import pandas as pd
 from measured import ROOT, table

@@ -1,0 +1,18 @@
+"""The table of `reread`'s variants, from the comparison on the development questions."""
+
+from measured import ROOT, table
+
+from secondguess.report.results import percent
+from secondguess.storage import store
+
+
+def reread_variants() -> str:
+    found = store.read_frame(ROOT / "benchmarks/reread.csv")
+    settings = found.drop_duplicates("setting").to_dict("records")
+    header = ["", *(f"{one['setting']} ({one['questions']} questions)" for one in settings)]
+    rows = []
+    for name, own in found.groupby("variant", sort=False):
+        gains = own[["over_msp", "over_msp_low", "over_msp_high"]].to_numpy() * 100
+        cells = ["{:+.1f} [{:+.1f}, {:+.1f}]".format(*gain) for gain in gains]
+        rows.append([str(name), *(map(percent, own["auroc"]) if name == "`msp`" else cells)])
+    return table(header, rows)
