@@ -10,6 +10,7 @@ from tiny import STOPS, VOCABULARY, language_model
 from secondguess.backends.transformers import branches, fused, readers
 from secondguess.backends.transformers.logits import Decoding, largest
 from secondguess.backends.transformers.tree import TreeSampler
+from secondguess.errors import UserError
 from secondguess.models.hardware import pick_device
 
 DEVICE = pick_device()
@@ -90,13 +91,17 @@ def test_what_has_ended_makes_room_for_the_next_question(monkeypatch):
     assert len({len(tree.leaves[0].tokens) for tree in trees}) > 2
 
 
-def test_an_overflow_stays_in_its_own_question():
+def test_an_overflow_stays_in_its_own_question(monkeypatch):
     model, prompts = language_model("llama", DEVICE), [[9, 47, 47, 47, 47], [9, 5, 6], [9, 7]]
     sampler = TreeSampler(model, Decoding.greedy(3), [], batch_size=1)
     expected = [tree.leaves[0].logprobs for tree in sampler.grow(prompts, "abc")]
     # With two at once, the shorter prompts have masked slots where the first one's were.
     prompts, sampler.batch_size = [prompts[0], *prompts], 2
     model.get_input_embeddings().weight.data[47] = torch.inf
+    with pytest.raises(UserError, match="question 'a' are NaN"):
+        [*sampler.grow(prompts, "aabc")]
+    # The error ends the run at the first such question. Without it, the others can be seen.
+    monkeypatch.setattr("secondguess.backends.transformers.tree._checked", lambda tree, _: tree)
     found = [tree.leaves[0].logprobs for tree in sampler.grow(prompts, "aabc")]
     assert np.isnan(found[:2]).all()
     assert np.isfinite(found[2:]).all()

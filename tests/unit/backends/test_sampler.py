@@ -258,6 +258,25 @@ def test_out_of_memory_halves_the_batch_and_changes_nothing(monkeypatch):
         grow(model, [[5] * 20 + [6], [5] * 20 + [7]])  # whose common prefix is too long already
 
 
+def test_after_running_out_of_memory_the_sampler_reserves_less(monkeypatch):
+    model = language_model("llama", DEVICE)
+    expected, extend, branches, reserved = grow(model), readers.extend, readers.Branches, [1]
+
+    def reserving(common, prompt_tokens, answer_tokens, trees):
+        reserved.append(trees)
+        return branches(common, prompt_tokens, answer_tokens, trees)
+
+    def room_for_one_question(model, pool, extensions):
+        if isinstance(pool, branches) and reserved[-1] > 1:
+            raise torch.OutOfMemoryError
+        return extend(model, pool, extensions)
+
+    monkeypatch.setattr(readers, "Branches", reserving)
+    monkeypatch.setattr(readers, "extend", room_for_one_question)
+    assert_same_trees(expected, grow(model))
+    assert max(reserved) > 1
+
+
 def test_the_sampler_itself_refuses_logits_that_are_nan():
     model = deepcopy(language_model("llama", DEVICE))
     model.get_input_embeddings().weight.data[9] = torch.inf
