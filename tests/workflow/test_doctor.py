@@ -149,9 +149,10 @@ def test_on_a_cluster_one_job_checks_the_cards_memory(checkout, cluster, hub):
     hub.sizes["model-00001-of-00006.safetensors"] = 2 * 10**10
     checkout.study |= {"models": [QWEN, {"name": LLAMA, "gpus": 2}]}
     env = hub.env | cluster.env | PRETEND_GPUS | {"PRETEND_GIGABYTES": "16"}
+    env["PRETEND_FREE_GIGABYTES"] = "500"  # The two checkpoints may not fit on the real disk.
     output = doctor(checkout, "--profile", "slurm", env=env, fails=True)
-    # The two pretended checkpoints may not fit on the real disk.
-    [problem] = [line for line in re.findall("PROBLEM.*", output) if "Disk space" not in line]
+    [problem] = re.findall("PROBLEM.*", output)
+    assert "where 500.0 GB are free" in output
     assert f"{QWEN}: It needs about 24 GB in bfloat16, and has 1 card(s) of 16 GB" in problem
     assert "ok        Model cache" in output
 
