@@ -82,6 +82,12 @@ def evouna() -> str:
     return table(["AUROC by people's labels", *header], rows)
 
 
+def signed_points(row: Any, name: str) -> str:
+    """Show a gain whose interval, if it has one, is in the columns `name`_low and `name`_high."""
+    gain, low, high = (percent(row[f"{name}{end}"], "+") for end in ("", "_low", "_high"))
+    return gain if pd.isna(row[f"{name}_low"]) else f"{gain} [{low}, {high}]"
+
+
 def points(row: Any, name: str = "value", signed: bool = False) -> str:
     return ("{:+.1f} [{:+.1f}, {:+.1f}]" if signed else "{:.1f} [{:.1f}, {:.1f}]").format(
         *(100 * row[column] for column in (name, "low", "high"))

@@ -1,6 +1,6 @@
 """The table of `reread`'s variants, from the comparison on the development questions."""
 
-from measured import ROOT, table
+from measured import ROOT, signed_points, table
 
 from secondguess.report.results import percent
 from secondguess.storage import store
@@ -12,7 +12,6 @@ def reread_variants() -> str:
     header = ["", *(f"{one['setting']} ({one['questions']} questions)" for one in settings)]
     rows = []
     for name, own in found.groupby("variant", sort=False):
-        gains = own[["over_msp", "over_msp_low", "over_msp_high"]].to_numpy() * 100
-        cells = ["{:+.1f} [{:+.1f}, {:+.1f}]".format(*gain) for gain in gains]
+        cells = [signed_points(row, "over_msp") for row in own.to_dict("records")]
         rows.append([str(name), *(map(percent, own["auroc"]) if name == "`msp`" else cells)])
     return table(header, rows)

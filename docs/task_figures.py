@@ -1,7 +1,7 @@
 """The tables of docs/findings.md from the committed studies of multiple choice, maths and votes."""
 
 import pandas as pd
-from measured import ROOT, table
+from measured import ROOT, signed_points, table
 
 from secondguess.config.metadata import short_name
 from secondguess.report.results import dataset_title, interval, percent
@@ -53,8 +53,7 @@ def picks() -> str:
     def shown(row: pd.Series) -> str:
         if (row["rule"], row["detector"]) in _WAYS:
             return f"{percent(row['value'])} {interval(row)}"
-        gain, low, high = (percent(row[f"over_vote{end}"], "+") for end in ("", "_low", "_high"))
-        return gain if low == "n/a" else f"{gain} [{low}, {high}]"
+        return signed_points(row, "over_vote")
 
     columns = {
         f"{_place(*place)}, {own['samples'].iloc[0]} samples": {

@@ -78,6 +78,13 @@ def tiny_models(tmp_path_factory):
     return {name: str(folder / name) for name in models}
 
 
+@pytest.fixture(scope="module")
+def processor():
+    import tiny
+
+    return tiny.image_processor()
+
+
 @pytest.fixture(scope="session")
 def repositories(tmp_path_factory):
     """What a stand-in Hub serves."""

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import tiny
 import torch
 import transformers as tf
 from PIL import Image
@@ -17,11 +16,6 @@ from secondguess.tasks.qa import FREE
 
 DECODING = Decoding(3, 1.0, 5, 1.0, 1.2, max_new_tokens=3, seed=0)
 WHOLE = {"do_image_splitting": False}
-
-
-@pytest.fixture(scope="module")
-def processor():
-    return tiny.image_processor()
 
 
 @pytest.fixture(scope="module")

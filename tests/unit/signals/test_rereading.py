@@ -36,11 +36,6 @@ LIMA = Question("lima", "Where is {it}?", [], answer="In Lima.")
 
 
 @pytest.fixture(scope="module")
-def processor():
-    return tiny.image_processor()
-
-
-@pytest.fixture(scope="module")
 def tokenizer():
     return tf.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
 
