@@ -53,6 +53,10 @@ class OwnDetector(Plugin):
     _methods: dict[str, Method] = field(default_factory=dict)
 
     @property
+    def stored_form(self) -> str:
+        return "" if self.estimator is None else "-features"
+
+    @property
     def read_options(self) -> dict[str, Parameter]:
         """These are its own options and its signals'."""
         return _joined(self.options, *(signal.options for signal in self.signals.values()))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
+from itertools import product
 from pathlib import Path
 
 import yaml
@@ -19,7 +20,7 @@ from secondguess.pipeline.work import WORK
 from secondguess.plugins import loading
 from secondguess.storage import store
 from secondguess.storage.keys import key
-from secondguess.storage.scripts import imported_packages, local_modules
+from secondguess.storage.scripts import files_along, imported_late, imported_packages, local_modules
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,23 @@ def reads_rows(study: Study) -> bool:
     return any(plugin.reads("row", "rows") for plugin in (*own_detectors(study), *labels))
 
 
+def _check_late_imports(files: list[Path]) -> None:
+    """A function runs after all files have loaded, and Python keeps one module for each name."""
+    for file in files:
+        others = sorted({other.parent for other in files} - {file.parent})
+        for name, folder in product(sorted(imported_late(file)), others):
+            if files_along(name, folder):
+                raise UserError(
+                    f"{file} imports its module `{name}` inside a function, where it could get "
+                    f"the one in {folder}. Rename one of the two, or import it at the file's top."
+                )
+
+
 def check_imports(study: Study) -> None:
     """Refuse a file that imports a module which neither this environment nor a job's can have."""
-    for found in map(loading.load, _paths(study)):
+    loaded = [*map(loading.load, _paths(study))]
+    _check_late_imports([found.file for found in loaded if found.file])
+    for found in loaded:
         if found.missing and found.missing not in _OF_JOBS and not study.packages:
             raise UserError(found.fault)
         if found.file and (names := loading.unwatched_modules(found.file)):

@@ -161,7 +161,7 @@ class _Slice:
         local = (n for n in module.statements if not isinstance(n, Import) or self._local(n, file))
         own = {name for node in local for name in _bound_by(node)}
         for node in module.statements:
-            if isinstance(node, _FUNCTIONS):  # A title or an estimator changes no stored result.
+            if isinstance(node, _FUNCTIONS):  # A title or a choice of estimator changes no result.
                 node.decorator_list = [
                     one
                     for one in node.decorator_list
@@ -214,6 +214,13 @@ class _Slice:
                 self.keep(file, index)
                 if isinstance(node, Import):
                     self._follow(node, file, _ALL if is_whole else attribute)
+        if file.name == "__init__.py":  # Importing a submodule binds its name, with no statement.
+            for inner in local_modules(self.script).values():
+                if inner != file and inner.is_relative_to(file.parent):
+                    if is_whole:
+                        self.want(inner, _ALL)
+                    elif inner in files_along(name, file.parent):
+                        self.want(inner, attribute)
 
     def _follow(self, node: Import, file: Path, attribute: str) -> None:
         for imported in self._local(node, file):

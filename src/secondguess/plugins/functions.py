@@ -74,6 +74,11 @@ class Plugin:
     def name(self) -> str:
         return plain_name(self.function.__name__)
 
+    @property
+    def stored_form(self) -> str:
+        """This tells apart the kinds of result that one function's code may be stored as."""
+        return ""
+
     @cached_property
     def code(self) -> CodeType:
         inner = inspect.unwrap(self.function)

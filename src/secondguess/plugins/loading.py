@@ -44,7 +44,7 @@ class PluginFile:
     def digest(self, plugin: Plugin) -> str:
         """Digest one plugin's code, and no other of the file."""
         if self.file and plugin not in self._digests:
-            self._digests[plugin] = code_digest(self.file, plugin.code)
+            self._digests[plugin] = code_digest(self.file, plugin.code) + plugin.stored_form
         return self._digests.get(plugin, "")
 
     def check_unchanged(self, plugin: Plugin, planned: str) -> None:

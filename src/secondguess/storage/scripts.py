@@ -39,12 +39,15 @@ def imported_files(node: Import, file: Path, folder: Path) -> Iterator[Path]:
 
 
 @cache
-def imports_in(source: bytes) -> list[Import]:
+def imports_in(source: bytes, *, only_in_functions: bool = False) -> list[Import]:
     """Return all imports, inside functions too. A syntax error is reported when the file runs."""
     try:
-        return [node for node in ast.walk(ast.parse(source)) if isinstance(node, Import)]
+        scopes: list[ast.AST] = [ast.parse(source)]
     except (SyntaxError, ValueError):
         return []
+    if only_in_functions:
+        scopes = [node for node in ast.walk(scopes[0]) if isinstance(node, ast.FunctionDef)]
+    return [node for scope in scopes for node in ast.walk(scope) if isinstance(node, Import)]
 
 
 def imported_packages(script: Path) -> set[str]:
@@ -57,6 +60,16 @@ def imported_packages(script: Path) -> set[str]:
             names |= {f"{node.module}.{alias.name}" for alias in node.names}
     folder = script.resolve().parent
     return {name.partition(".")[0] for name in names if not files_along(name, folder)}
+
+
+def imported_late(script: Path) -> set[str]:
+    """Return the top-level names of the modules beside a script that its functions import."""
+    folder = script.resolve().parent
+    files: set[Path] = set()
+    for file in local_modules(script).values():
+        for node in imports_in(file.read_bytes(), only_in_functions=True):
+            files |= {*imported_files(node, file, folder)}
+    return {module_name(file, folder).partition(".")[0] for file in files}
 
 
 def module_name(file: Path, folder: Path) -> str:

@@ -121,3 +121,12 @@ def test_two_folders_may_have_modules_of_one_name(tmp_path):
     digest_in(tmp_path / "b", "return 6", "return 66")
     found = [loading.load(str(tmp_path / name / "mine.py")).of_kind("detector") for name in "ab"]
     assert [one["mine"].function(0) for one in found] == [8, 68]
+
+
+@pytest.mark.parametrize("use", ["kit.units.UNIT", "vars(kit)['units'].UNIT"])
+def test_a_submodule_counts_that_only_its_package_imports(tmp_path, monkeypatch, use):
+    code = FILES["mine.py"].replace("from kit.parts import scaled", "import kit")
+    monkeypatch.setitem(FILES, "mine.py", code.replace("scaled(tools.first(PROMPT))", use))
+    monkeypatch.setitem(FILES, "kit/__init__.py", "from .units import OTHER\n")
+    monkeypatch.setitem(FILES, "kit/units.py", "UNIT = 8\nOTHER = 1\n")
+    assert digest_in(tmp_path, "UNIT = 8", "UNIT = 88") != digest_in(tmp_path)

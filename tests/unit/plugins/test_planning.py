@@ -161,3 +161,29 @@ def test_a_labels_value_is_a_quality_or_else_refused(value, expected):
             own.quality(question, "a", "a")
     else:
         assert own.quality(question, "a", "a") == expected
+
+
+def test_features_are_stored_apart_from_scores_and_for_any_estimator():
+    def stored(decorator):
+        head = "from sklearn.linear_model import LogisticRegression, Ridge\n"
+        return {*plan(f"{head}{decorator}\ndef mine(hidden_states): return 1.0\n").signals}
+
+    features = stored("@detector(estimator=Ridge())")
+    assert features == stored("@detector(estimator=LogisticRegression())")
+    assert features
+    assert features.isdisjoint(stored("@detector"))
+
+
+def test_a_function_may_not_import_a_name_that_another_files_folder_has():
+    Path("other").mkdir()
+    Path("other/theirs.py").write_text(HEAD + "@detector\ndef theirs(answer): return 1\n")
+    Path("my_words.py").write_text("COUNT = 1")
+    late = "@detector\ndef mine(answer):\n    import my_words\n    return my_words.COUNT\n"
+    both = [MINE, {"name": "theirs", "path": "other/theirs.py"}]
+    assert plan(late, detectors=both).jobs
+    Path("other/my_words.py").write_text("COUNT = 2")
+    with pytest.raises(UserError, match="`my_words` inside a function.*other. Rename"):
+        plan(late, detectors=both)
+    assert plan(
+        "import my_words\n" + late.replace("    import my_words\n", ""), detectors=both
+    ).jobs
