@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+from secondguess.artifact.secrets import without_secrets
 from secondguess.config import Model, parse_study
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.errors import UserError
@@ -19,7 +20,9 @@ from secondguess.study.provenance import differences, without_paths
 # These keys of a study change no score and no label.
 _PRESENTATION = {"tables", "baselines", "selective", "metric", "unanswered"}
 # Nor do these, which say where and how fast the work runs. A detector's options may be called so.
-_LOGISTICS = {"data_dir", "endpoint", "packages", "device", "gpus", "batch_size", "shard_size"}
+_LOGISTICS = {"data_dir", "packages", "device", "gpus", "batch_size", "shard_size"}
+# Only these keys of an endpoint change its answers. An artifact withholds its address.
+_ASKED = {"logprobs", "top_logprobs", "extra_body"}
 # An artifact has these files in other folders, so only their names count.
 FILE_KEYS = {"path", "ids", "weights", "adapter"}
 OUTSIDE = "outside-"  # It starts the name of an artifact's folder for files from elsewhere.
@@ -57,6 +60,8 @@ class FinishedStudy:
 
 def _comparable(value: Any, is_spelt_out: bool = True, keys: Keys = ()) -> Any:
     """Drop the logistics and any defaults left open, and key a list of entries by their names."""
+    if isinstance(value, Mapping) and keys[-1:] == ("endpoint",) and "detectors" not in keys:
+        return without_secrets({key: item for key, item in value.items() if key in _ASKED})
     if isinstance(value, Mapping):
         return {
             key: _comparable(item, is_spelt_out, (*keys, key))

@@ -136,6 +136,9 @@ def _with_fingerprints(study: ResolvedStudy) -> ResolvedStudy:
             found[file] = files_fingerprint([Path(file).expanduser()])
     for path in filter(None, (label.path for label in study.labels)):
         found[path] = script_fingerprint(Path(path).expanduser())
+    for ids in filter(None, (dataset.ids for dataset in study.datasets)):
+        if (listed := Path(ids).expanduser()).is_file():  # A deployment may leave it behind.
+            found[ids] = files_fingerprint([listed])
     code = {
         model.source: model_code(Path(model.source).expanduser(), fingerprint)
         for model in models
