@@ -126,6 +126,15 @@ def test_another_study_shares_the_generations_and_with_the_same_detectors_the_sc
     assert not MODEL_RULES & {*done.planned(name="other", detectors=["se"])}
 
 
+@pytest.mark.parametrize(
+    ("stage", "rule"), [("generation", "sample_answers"), ("signals", "compare_answers")]
+)
+def test_work_that_is_deleted_with_the_signatures_is_made_again(done, stage, rule):
+    for folder in (stage, "signatures"):
+        shutil.rmtree(done.folder / "results/work" / folder)
+    assert {rule, "compare_answers", "score_detector", "render_tables"} <= {*done.planned()}
+
+
 def test_committed_files_never_leave_nothing_to_do(done):
     for ignored in (".snakemake", "results/work"):
         shutil.rmtree(done.folder / ignored)
