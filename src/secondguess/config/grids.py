@@ -33,7 +33,9 @@ def _variants(detector: Detector, grid: dict[str, list[Any]]) -> Iterator[Detect
     entry["variant_of"] = detector.variant_of or name
     for values in product(*grid.values()):
         options = dict(zip(grid, values, strict=True))
-        own = "-".join([stem, *(f"{option}={shown(value)}" for option, value in options.items())])
+        # As everywhere in a study, `null` leaves a key out.
+        named = {option: "default" if v is None else shown(v) for option, v in options.items()}
+        own = "-".join([stem, *(f"{option}={value}" for option, value in named.items())])
         yield Detector.model_validate(entry | options | {"name": own})
 
 

@@ -109,8 +109,8 @@ class StudyMetadata(Spec):
         return [detector for detector in self.detectors if not detector.limit]
 
     def named(self, method: str) -> str | None:
-        """Return the name of the study's first ranked detector with this method, if it has one."""
-        found = sorted(self.ranked, key=lambda detector: bool(detector.variant_of))
+        """Return the study's ranked detector of this name, or else its first with this method."""
+        found = sorted(self.ranked, key=lambda d: (bool(d.variant_of), d.name != method))
         return next((d.name for d in found if d.method == method), None)
 
     @property

@@ -93,7 +93,8 @@ class Scorer:
 
     def own_options(self, options: Mapping[str, Any]) -> dict[str, Any]:
         """Return the options that reach the base method."""
-        return {name: value for name, value in options.items() if name in self.method.options}
+        reaching = {*self.method.options, REASONING}
+        return {name: value for name, value in options.items() if name in reaching}
 
     def bind(self, options: Mapping[str, Any]) -> Bound:
         valid = {option for method in self._methods for option in method.options}

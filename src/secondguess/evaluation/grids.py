@@ -27,7 +27,7 @@ def _percentiles(score: Floats) -> Floats:
 class ChosenVariant:
     """Each fold of the questions is scored by the variant that is best on the other folds.
 
-    If all folds choose the same one, every metric that goes by ranks is that variant's.
+    If all folds choose the same one, every metric is that variant's.
 
     A trained variant's scores of the other folds come from fits that saw this one, and would give
     it away. So the choice goes by `nested`, one seed's rows of nested_scores.parquet.
@@ -66,6 +66,8 @@ class ChosenVariant:
             best = grid.variants[np.argmax([merit(name, fold) for name in grid.variants])]
             pooled[folds == fold] = _percentiles(pair.score(best))[folds == fold]
             self.choices.append(best)
+        if len({*self.choices}) == 1:  # A calibration depends on the scale, and not only on ranks.
+            pooled = pair.score(self.choices[0])
         self._pooled = pd.DataFrame({self._name: pooled}, pair.scores.index)
         self._trained = frozenset([self._name] if grid.chosen.trained else [])
         self.scored = self._on(pair)

@@ -41,6 +41,7 @@ class ScoredPair:
     trained: frozenset[str]  # the detectors whose scores are cross-fitted on these labels
     # For a detector with a `limit`: the questions that it scored.
     subsets: dict[str, "ScoredPair"] = field(default_factory=dict)
+    unanswered: frozenset[str] = frozenset()  # the ids that were declined, empty or failed
     _oracles: dict[str, Rejection] = field(default_factory=dict)
     _rejections: dict[tuple[str, str], Rejection] = field(default_factory=dict)
     _calibrations: dict[tuple[str, str], Calibration] = field(default_factory=dict)
@@ -162,6 +163,7 @@ def line_up(
 
     With the labels `of_all_seeds`, every seed gets the same resamples, whatever it declined.
     """
+    labels = labels.assign(status=labels.get("status", "answered"))
     labelled = dict(iter(labels.groupby(["model", "dataset"])))
     counts = (labels if of_all_seeds is None else of_all_seeds).groupby(["model", "dataset"])["id"]
     largest = max(counts.nunique(), default=1)
@@ -185,7 +187,10 @@ def line_up(
         wide = rows.pivot(index="id", columns="detector", values="score").loc[quality.index]
         names, bootstrap = resamples(dataset)
         frames, questions = (wide, quality, wrong, groups), names.get_indexer(pd.Index(groups))
-        pair = ScoredPair(model, dataset, *frames, bootstrap.of(questions), trained)
+        judged = labelled[key]
+        unanswered = frozenset(judged["id"][judged["status"] != "answered"])
+        own_resamples = bootstrap.of(questions)
+        pair = ScoredPair(model, dataset, *frames, own_resamples, trained, unanswered=unanswered)
         for name in (detector.name for detector in metadata.detectors if detector.limit):
             ids = rows["id"][rows["detector"] == name]
             scored = wide.index.isin(ids)

@@ -15,12 +15,18 @@ def _swept_pair(metadata: StudyMetadata, pairs: list[ScoredPair]) -> ScoredPair:
     return next(pair for pair in pairs if (pair.model, pair.dataset) == metadata.swept[:2])
 
 
+def _counted(pair: ScoredPair, sweeps: pd.DataFrame) -> pd.DataFrame:
+    """Count the rows as the other metrics do. If the pair keeps unanswered ones, they are wrong."""
+    rows = sweeps[sweeps["id"].isin(pair.scores.index)]
+    return rows.assign(wrong=rows["wrong"].astype(bool) | rows["id"].isin(pair.unanswered))
+
+
 def curves(metadata: StudyMetadata, pairs: list[ScoredPair], sweeps: pd.DataFrame) -> Curves:
     result: Curves = {}
     if sweeps.empty:
         return result
     pair = _swept_pair(metadata, pairs)
-    for (axis, setting, detector), rows in sweeps.groupby(_POINT, sort=False):
+    for (axis, setting, detector), rows in _counted(pair, sweeps).groupby(_POINT, sort=False):
         aligned = rows.set_index("id").loc[pair.scores.index]
         estimate = pair.bootstrap.auroc(aligned["wrong"].to_numpy(), aligned["score"].to_numpy())
         if detector in pair.trained:
@@ -37,7 +43,7 @@ def sweep_metrics_frame(
         return pd.DataFrame(columns=_COLUMNS.split())
     pair = _swept_pair(metadata, pairs)
     points = []
-    wrong_counts = sweeps.groupby(_POINT)["wrong"].sum().to_dict()
+    wrong_counts = _counted(pair, sweeps).groupby(_POINT)["wrong"].sum().to_dict()
     for axis, curve in curves(metadata, pairs, sweeps).items():
         for setting, estimates in curve.items():
             for detector, estimate in estimates.items():

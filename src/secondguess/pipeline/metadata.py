@@ -16,7 +16,7 @@ from secondguess.config.metadata import (
 )
 from secondguess.config.resolved import ResolvedStudy
 from secondguess.data.claim_sets import SETS
-from secondguess.detectors.catalog import find
+from secondguess.detectors.catalog import REASONING, find
 from secondguess.pipeline.experiments import AXES, baselines_of, swept_detectors
 from secondguess.pipeline.picking import picking_labels
 from secondguess.pipeline.specs import Specs
@@ -139,11 +139,12 @@ def _detector(
     study: ResolvedStudy, detector: Detector, level: Level = "answer"
 ) -> DetectorMetadata:
     def twin(method: str, options: dict[str, Any]) -> str | None:
-        wanted = (method, options, detector.background, None)
-        others = study.detectors
-        return next(
-            (d.name for d in others if (d.kind, d.options, d.background, d.limit) == wanted), None
-        )
+        wanted = (method, detector.background, None)
+        others = (d for d in study.detectors if (d.kind, d.background, d.limit) == wanted)
+        return next((d.name for d in others if completed(d.options) == completed(options)), None)
+
+    def completed(options: dict[str, Any]) -> dict[str, Any]:
+        return ({REASONING: False} if scorer.can_read_reasoning else {}) | options
 
     scorer = find(detector.kind, detector.path, level=level)
     is_built_in_name = detector.method in (None, detector.name, f"{detector.name}-v1")

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from secondguess.config.grids import chosen_name
 from secondguess.config.metadata import StudyMetadata
 from secondguess.report.ablation import most_chosen
 from secondguess.report.estimates import COSTS, Key, final_file, has_spread
@@ -235,7 +236,10 @@ def _of_counts(results: Results, files: Sequence[str]) -> Iterator[Source]:
     metadata = results.metadata
     models, datasets = zip(*_pairs(metadata), strict=True)
     whole = metadata.detectors if metadata.places or metadata.unlabelled else []
-    detectors = {d.variant_of or d.name for d in (*whole, *metadata.claim_detectors)}
+    detectors = {
+        chosen_name(d.variant_of) if d.variant_of else d.name
+        for d in (*whole, *metadata.claim_detectors)
+    }
     counts = {"seeds": len(metadata.seeds) or 1, "detectors": len(detectors)}
     counts |= {"datasets": len({*datasets}), "models": len({*models})}
     rows = pd.DataFrame({"count": [*counts], "value": [*counts.values()]})

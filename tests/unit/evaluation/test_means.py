@@ -18,6 +18,7 @@ from secondguess.evaluation.means import mean_frames
 from secondguess.evaluation.pairs import line_up
 from secondguess.evaluation.recommendation import recommendations_frame
 from secondguess.evaluation.seeds import over_seeds
+from secondguess.evaluation.sweeps import sweep_metrics_frame
 from secondguess.pipeline.metadata import metadata_of
 
 COUNT = 120
@@ -173,3 +174,48 @@ def test_every_detector_is_tested_once_against_each_baseline():
         assert row["difference"] == pytest.approx(gap)
     assert (rows["p_value"] < 0.05).to_dict() == {"ccp-aic": True, "msp": True, "se": False}
     assert not found.duplicated(["metric", "detector", "baseline"]).any()
+
+
+def test_a_variant_that_every_fold_chooses_keeps_its_calibration_error():
+    metadata = study(detectors=[GRID])
+    scores = dict(zip(VARIANTS, [np.exp(3 * noisy(2, 0)), noisy(0, 1), noisy(0, 2)], strict=True))
+    [pair] = line_up(metadata, *frames(scores))
+    chosen = ChosenVariant(metadata.grids[0], pair, "rouge", "auroc")
+    assert {*chosen.choices} == {VARIANTS[0]}
+    assert chosen.estimate("ece").value == pair.estimate("ece", VARIANTS[0], "rouge").value
+
+
+@pytest.mark.parametrize("unanswered", ["skip", "wrong"])
+def test_a_sweep_counts_declined_answers_as_the_main_metrics_do(unanswered):
+    metadata = study(detectors=["aic"], sweeps={"samples": [10]}, unanswered=unanswered)
+    score = noisy(1, 0)
+    scores, labels = frames({"aic": score}, declined=range(40))
+    swept = scores.assign(axis="samples", setting=10.0, label="rouge", wrong=WRONG)
+    [row] = sweep_metrics_frame(metadata, [*line_up(metadata, scores, labels)], swept).itertuples()
+    if unanswered == "skip":
+        wrong, score = WRONG[40:], score[40:]
+    else:
+        wrong = WRONG | (np.arange(COUNT) < 40)
+    assert (row.n, row.n_wrong) == (len(wrong), wrong.sum())
+    assert row.value == pytest.approx(auroc(wrong, score))
+
+
+def test_a_detector_is_compared_with_the_base_that_reads_the_same_tokens():
+    both = {"grid": {"reasoning": [False, True]}}
+    thinking = {"name": "ppl-r", "method": "ppl", "reasoning": True}
+    metadata = study(detectors=["ppl", thinking, {"name": "ppl-aic"} | both])
+    assert [detector.base for detector in metadata.detectors[2:]] == ["ppl", "ppl-r"]
+
+
+def test_the_rival_msp_is_the_entry_of_that_name():
+    thinking = {"name": "msp-r", "method": "msp", "reasoning": True}
+    assert study(detectors=[thinking, "msp"]).named("msp") == "msp"
+    assert study(detectors=[thinking, "ppl"]).named("msp") == "msp-r"
+
+
+def test_null_in_a_grid_is_named_as_the_default_that_it_gives():
+    found = study(detectors=[{"name": "aic", "grid": {"layer": [None, 2]}}]).detectors
+    assert [(d.name, d.options) for d in found] == [
+        ("aic-layer=default", {}),
+        ("aic-layer=2", {"layer": 2}),
+    ]

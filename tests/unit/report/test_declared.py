@@ -18,7 +18,7 @@ from secondguess.report import latex, page
 from secondguess.report.declared import declared_cautions, declared_table
 from secondguess.report.declared_files import declared_files
 from secondguess.report.markup import printed
-from secondguess.report.numbers import name_part
+from secondguess.report.numbers import _of_counts, name_part
 from secondguess.report.registry import FIGURES, built_tables, mirrors_aic_paper
 from secondguess.report.results import METRICS, Results
 from secondguess.report.selection import selected
@@ -260,6 +260,12 @@ def test_macros_give_the_tables_figures_and_text_stays_text(files, tmp_path):
     assert " ".join(f"({value})" for value in expected.values()) in page_text
     for words in ("Ours has 78.0. AUROC", r"\input{x} $1$ 5%", r"\relax", r"& 50% \x/{y}"):
         assert words in page_text
+
+
+def test_a_grid_counts_as_a_detector_beside_the_plain_one_of_its_name(files):
+    results = declaring(files, detectors=[*STUDY["detectors"], "aic"])
+    counts = next(_of_counts(results, []))[1].set_index("count")["value"]
+    assert counts["detectors"] == 5
 
 
 def test_an_unknown_name_or_study_is_an_error(files, tmp_path):
