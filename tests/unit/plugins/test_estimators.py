@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import yaml
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
@@ -22,12 +23,13 @@ WRONG, NUMBERS = FEATURES[:, 0] + FEATURES[:, 1] ** 2 > 0.5, np.arange(COUNT)
 FOUND = [assemble(Question(str(i), "What?", []), [Reply([Token("A")])]) for i in NUMBERS]
 
 
-def cross_fitted(estimator, features=lambda row: FEATURES[row], **options):
-    @detector(estimator=estimator)
+def cross_fitted(estimator, features=lambda row: FEATURES[row], name="mine", **options):
     def mine(id):
         return features(int(id))
 
-    spec = DetectorSpec(method="mine", path=remember(mine)["path"], options=options)
+    mine.__name__ = name
+    path = remember(detector(estimator=estimator)(mine))["path"]
+    spec = DetectorSpec(method=name, path=path, options=options)
     own = fitting.Estimator(spec, seed=3)
     examples = [example for found in FOUND for example in own.examples(found, {})]
     training = TrainingSet(examples, WRONG, 1.0 - WRONG, NUMBERS)
@@ -50,8 +52,16 @@ def test_its_scores_are_scikit_learns_on_the_same_folds(given, same, method):
     np.testing.assert_allclose(cross_fitted(given, c=0.1)[0], expected, atol=1e-6)
 
 
-def test_its_file_gives_the_same_scores_again(tmp_path):
-    _, own, training = cross_fitted(RandomForestClassifier(5))
+def test_an_option_that_yaml_read_as_a_text_is_the_number():
+    def scores(c):
+        return cross_fitted(lambda c=1.0: LogisticRegression(C=c), c=c)[0]
+
+    np.testing.assert_array_equal(scores(yaml.safe_load("1e-3")), scores(0.001))
+
+
+@pytest.mark.parametrize("name", ["mine", "stack"])  # The second is a built-in one's too.
+def test_its_file_gives_the_same_scores_again(tmp_path, name):
+    _, own, training = cross_fitted(RandomForestClassifier(5), name=name)
     weights, file = own.fit(training), tmp_path / "mine.parquet"
     own.save(file, weights, model="m", revision="r", dataset="d", label="l")
     loaded, stored = fitting.load(file, own.spec, "m", "r")

@@ -133,7 +133,7 @@ def load(
     if not Path(path).is_file() or "weights" not in store.read_table(path).column_names:
         raise UserError(f"{path} is no trained detector. {remedy}")
     [found] = store.read_records(Trained, [path])
-    method = stored_method(found.method, found.options)
+    method = found.method if spec.path else stored_method(found.method, found.options)
     if (method, found.of_claims) != (spec.method, spec.level == "claim"):
         what = "claims" if found.of_claims else "whole answers"
         raise UserError(f"{path} holds `{method}` for {what}. List it as that.")
