@@ -49,6 +49,7 @@ class ClaimPair(Spec):
     dataset: str
     unit: str
     note: str  # who wrote the texts and the labels
+    labelled: bool = True
 
 
 class TransferMetadata(Spec):

@@ -88,6 +88,7 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
 
 def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimPair:
     settings, unit = study.claim_settings, Specs(study).split(dataset).unit
+    has_spans = Specs(study).has_spans(model.name, dataset)
     if given := SETS.get(dataset.kind):
         wording = study.settings[dataset.name].template
         prompt = given.prompt
@@ -103,13 +104,16 @@ def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimP
             if settings.extractor
             else ""
         )
-        if Specs(study).has_spans(model.name, dataset):
+        if has_spans:
             note += "labelled by the dataset's spans: a claim that touches one is wrong."
         elif settings.judge:
             note += f"model-labelled by {short_name(settings.judge.source)}."
         else:
             note += "not labelled."
-    return ClaimPair(model=model.name, dataset=dataset.name, unit=unit, note=note)
+    labelled = bool(dataset.has_claims or settings.judge) or has_spans
+    return ClaimPair(
+        model=model.name, dataset=dataset.name, unit=unit, note=note, labelled=labelled
+    )
 
 
 def _grid_title(name: str, variant: Detector, level: Level = "answer") -> str:

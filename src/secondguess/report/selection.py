@@ -121,7 +121,8 @@ class _Vocabulary:
         for word, wording in table.titles.items():
             title = worded(wording)
             for axis, names in self.meanings(word, "titles").items():
-                if word.lower() == f"{axis}s" and word not in self.titles[axis]:
+                bare = word.removeprefix(f"{axis}=")
+                if bare.lower() == f"{axis}s" and bare not in self.titles[axis]:
                     own["heading", axis] = title
                 elif len(names) == 1:
                     own[axis, names[0]] = title
@@ -184,6 +185,8 @@ def _selection(table: PaperTable, metadata: StudyMetadata) -> Selection:
         raise ValueError(
             f"this study has no labelled {level}s, and so no metric of them. Remove it."
         )
+    if level == "claim" and not any(pair.labelled for pair in metadata.claim_pairs):
+        raise ValueError("nothing labels this study's claims. Set `claims.judge`, or remove it.")
     if table.uncertainty == "spread" and not (has_spread(metadata) and level == "answer"):
         raise ValueError(
             "a spread needs two `seeds` or more, and whole answers. Add `seeds: [0, 1, 2]` to the "

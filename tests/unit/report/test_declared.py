@@ -268,6 +268,17 @@ def test_a_grid_counts_as_a_detector_beside_the_plain_one_of_its_name(files):
     assert counts["detectors"] == 5
 
 
+def test_a_heading_may_be_named_with_its_axis(files):
+    titles = [built(files, titles={word: "Score"}) for word in ("metrics", "metric=metrics")]
+    assert as_text(titles[0]) == as_text(titles[1])
+
+
+def test_a_table_of_claims_that_nothing_labels_is_refused():
+    metadata = metadata_of(resolved(STUDY | {"claims": True}))
+    with pytest.raises(UserError, match="nothing labels.*`claims.judge`"):
+        selected(PaperTable(name="main", level="claim"), metadata)
+
+
 def test_an_unknown_name_or_study_is_an_error(files, tmp_path):
     for name in ("mine", "other"):
         (tmp_path / f"{name}.tex").write_text(latex.numbers_file(declaring(files, name=name))[0])
