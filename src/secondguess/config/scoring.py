@@ -1,5 +1,6 @@
 """How answers are scored, and which are withheld."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -23,6 +24,8 @@ def _is_unset(value: object) -> bool:
 
 
 def _values(option: str, listed: Any) -> list[Any]:
+    if isinstance(listed, str) and re.fullmatch(r"[-+.\deE]+(\s*,\s*[-+.\deE]+)+", listed):
+        raise ValueError(f"`{option}` has the one text '{listed}'. For a list, write `[{listed}]`.")
     values = [*listed] if isinstance(listed, list | tuple | range) else [listed]
     if not values or listed is None:
         raise ValueError(f"`{option}` has no values. List some, as in `{{layer: [4, 12]}}`.")
@@ -55,7 +58,7 @@ class Detector(Settings):
     @field_validator("grid")
     @classmethod
     def _lists_values(cls, grid: Any, info: ValidationInfo) -> Any:
-        if grid is None or (info.data.get("path") and not isinstance(grid, dict | list)):
+        if grid is None or (info.data.get("path") and not isinstance(grid, dict)):
             return grid  # A user's detector may have an option of that name.
         if not isinstance(grid, dict) or not grid:
             raise ValueError("name options with their values, as in `{layer: [4, 12]}`.")

@@ -130,10 +130,10 @@ class Study(Settings):
             )
         return study.model_copy(update={"seed": study.seeds[0]})
 
-    @field_validator("refusals", mode="before")
+    @field_validator("refusals", "packages", mode="before")
     @classmethod
     def _one_phrase(cls, phrases: Any) -> Any:
-        """A single phrase needs no brackets, and its commas are its own."""
+        """A single phrase or requirement needs no brackets, and its commas are its own."""
         return [phrases] if isinstance(phrases, str) else phrases
 
     @field_validator("models", "datasets", "labels")

@@ -1,5 +1,7 @@
 """Which claim detectors a study's models can serve."""
 
+import logging
+
 from secondguess.config import ClaimSettings, Detector, Study
 from secondguess.data.claim_sets import SETS
 from secondguess.detectors.catalog import find
@@ -16,6 +18,8 @@ from secondguess.pipeline.compatibility import (
 )
 from secondguess.pipeline.settings import dataset_settings
 from secondguess.tasks.registry import TASKS
+
+log = logging.getLogger(__name__)
 
 _BASELINE = "new-word-share"  # of claims, where there are passages and no log-probabilities
 
@@ -88,6 +92,12 @@ def checked_claims(study: Study) -> ClaimSettings | None:
     every = [Detector(name=name) for name, method in CLAIM_METHODS.items() if not method.learner]
     is_listed = "detectors" in settings.model_fields_set
     for detector in settings.detectors if is_listed else _defaults(study):
+        if detector.kind == "all" and detector.options:
+            log.warning(
+                "claims.detectors: `all` takes no options, so %s is ignored. List a detector "
+                "again, with its own.",
+                ", ".join(detector.options),
+            )
         if detector.kind == "all" or not is_listed:
             for one in every if detector.kind == "all" else [detector]:
                 if not _claim_obstacle(study, one) and (one.name != "focus" or has_tagger(study)):

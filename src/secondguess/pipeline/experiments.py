@@ -29,8 +29,9 @@ def _named(study: ResolvedStudy, key: str, names: Sequence[str]) -> list[Detecto
             raise UserError(f"{key}: this study scores no whole answers. Remove the key.")
         if not matches:
             why = study.left_out.get(_plain(name))
+            valid = [*grids_of(detectors), *(d.name for d in detectors)]
             raise UserError(
-                f"{key}: {unknown('detector', name, [d.name for d in detectors])} "
+                f"{key}: {unknown('detector', name, valid)} "
                 + (f"It was left out, since {why}" if why else "It must be among `detectors`.")
             )
         if matches[0].limit:
@@ -44,10 +45,11 @@ def _named(study: ResolvedStudy, key: str, names: Sequence[str]) -> list[Detecto
 
 def baselines_of(study: ResolvedStudy) -> list[str]:
     """Return their names. A grid is a rival by its variant that is chosen on other questions."""
-    grids = {chosen_name(grid): own for grid, own in grids_of(study.detectors).items()}
+    grids = {_plain(chosen_name(grid)): own for grid, own in grids_of(study.detectors).items()}
     found = []
     for name in study.baselines or []:
-        first = _named(study, "baselines", [grids[name][0].name if name in grids else name])[0]
+        variants = grids.get(_plain(name))
+        first = _named(study, "baselines", [variants[0].name if variants else name])[0]
         is_grid = _plain(first.name) != _plain(name)
         found.append(chosen_name(str(first.variant_of)) if is_grid else first.name)
     return [*dict.fromkeys(found)]

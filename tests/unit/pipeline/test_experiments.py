@@ -52,6 +52,7 @@ def gridded(**entry):
         ({"baselines": ["ccp"]}, "It must be among `detectors`"),
         ({"detectors": ["msp", {"name": "se", "limit": 5}], "baselines": "se"}, "only the first 5"),
         (gridded(grid=[4, 12]), "name options with their values"),
+        (gridded(grid={"layer": "4, 12"}), r"For a list, write `\[4, 12\]`"),
         (gridded(grid={"layer": []}), "`layer` has no values"),
         (gridded(grid={"layer": [4, 4]}), "the value 4 twice"),
         (gridded(grid={"layer": [4]}, layer=3), "both in `grid` and beside it"),
@@ -119,3 +120,25 @@ def test_a_sweep_that_suits_no_detector_is_left_out_with_a_notice(caplog):
     assert [(axis, point.detector) for axis, _, point in plan.sweeps] == [("layers", "my_score")]
     assert (metadata_of(plan.study).axes, len(plan.runs)) == (["layers"], 1)
     assert "`temperature` is left out" in caplog.text
+
+
+def test_one_value_needs_no_brackets():
+    one = {"samples": 3, "layers": 4, "temperature": 0.7, "top_k": 2}
+    bare = planned(sweeps=one | {"thresholds": {"rouge": 0.3}}, packages="x>=3,<4", **gridded())
+    listed = {axis: [value] for axis, value in one.items()} | {"thresholds": {"rouge": [0.3]}}
+    assert bare.study == planned(sweeps=listed, packages=["x>=3,<4"], **gridded()).study
+
+
+def test_a_chosen_variant_is_a_rival_in_any_spelling():
+    study = planned(baselines="AIC_chosen", **gridded(grid={"layer": [1, 2]})).study
+    assert metadata_of(study).baselines == ["aic-chosen"]
+
+
+def test_a_list_reaches_a_users_option_that_is_called_grid():
+    study = planned(detectors=[{"name": "my_score", "path": "mine.py", "grid": [1, 2]}]).study
+    assert [d.options for d in study.detectors if d.path] == [{"grid": [1, 2]}]
+
+
+def test_options_of_all_claim_detectors_get_a_warning(caplog):
+    planned(claims={"detectors": [{"name": "all", "layer": 2}]})
+    assert "`all` takes no options, so layer is ignored" in caplog.text
