@@ -258,7 +258,8 @@ def test_a_figure_draws_a_chinese_name_in_an_installed_font(studies):
         figure = FIGURES["cost"].build(studies["several"][0])
         make_legible(figure)
         figure.draw_without_rendering()
-    has_font = subprocess.check_output(["fc-list", ":lang=zh-cn:scalable=true"])
+    # A font may have these four characters, though fontconfig does not list it for Chinese.
+    has_font = subprocess.check_output(["fc-list", ":charset=901a 4e49 5343 95ee:scalable=true"])
     chinese = "通义千问" if has_font else "[U+901A][U+4E49][U+5343][U+95EE]"
     assert [axes.get_title() for axes in figure.axes] == [MODELS[0], chinese, MARKUP]
 
