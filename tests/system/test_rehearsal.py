@@ -105,7 +105,7 @@ def test_the_prompts_are_the_chat_templates(paper, repositories):
             assert found.prompt.tolist() == expected["input_ids"]
 
 
-def test_a_base_model_starts_once_and_keeps_its_full_stop(tutorial, repositories):
+def test_a_base_model_of_the_tutorial_starts_once_and_keeps_its_full_stop(tutorial, repositories):
     for model in tutorial.config["models"]:
         tokenizer = tf.AutoTokenizer.from_pretrained(repositories / "models" / model)
         for found in tutorial.generations(model):
