@@ -20,7 +20,7 @@ from secondguess.detectors.catalog import REASONING, find
 from secondguess.pipeline.experiments import AXES, baselines_of, swept_detectors
 from secondguess.pipeline.picking import picking_labels
 from secondguess.pipeline.specs import Specs
-from secondguess.pipeline.transfers import learners, transfers_of
+from secondguess.pipeline.transfers import has_claim_labels, learners, transfers_of
 from secondguess.records import Level
 from secondguess.tasks.qa import FREE, QA
 
@@ -88,7 +88,6 @@ def metadata_of(study: ResolvedStudy) -> StudyMetadata:
 
 def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimPair:
     settings, unit = study.claim_settings, Specs(study).split(dataset).unit
-    has_spans = Specs(study).has_spans(model.name, dataset)
     if given := SETS.get(dataset.kind):
         wording = study.settings[dataset.name].template
         prompt = given.prompt
@@ -104,13 +103,13 @@ def _claim_place(study: ResolvedStudy, model: Model, dataset: Dataset) -> ClaimP
             if settings.extractor
             else ""
         )
-        if has_spans:
+        if Specs(study).has_spans(model.name, dataset):
             note += "labelled by the dataset's spans: a claim that touches one is wrong."
         elif settings.judge:
             note += f"model-labelled by {short_name(settings.judge.source)}."
         else:
             note += "not labelled."
-    labelled = bool(dataset.has_claims or settings.judge) or has_spans
+    labelled = has_claim_labels(study, model, dataset)
     return ClaimPair(
         model=model.name, dataset=dataset.name, unit=unit, note=note, labelled=labelled
     )

@@ -19,10 +19,15 @@ def learners(study: ResolvedStudy, level: Level) -> list[Detector]:
     ]
 
 
+def has_claim_labels(study: ResolvedStudy, model: Model, dataset: Dataset) -> bool:
+    """Tell whether the dataset, a judge or marked spans label the claims of a model's answers."""
+    is_judged = dataset.has_claims or bool(study.claim_settings.judge)
+    return is_judged or Specs(study).has_spans(model.name, dataset)
+
+
 def is_labelled(study: ResolvedStudy, dataset: Dataset, level: Level) -> bool:
     if level == "claim":
-        marked = (Specs(study).has_spans(m.name, dataset) for m in study.models_of(dataset))
-        return dataset.has_claims or bool(study.claim_settings.judge) or all(marked)
+        return all(has_claim_labels(study, model, dataset) for model in study.models_of(dataset))
     return bool(study.settings[dataset.name].labels)
 
 
